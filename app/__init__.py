@@ -1,0 +1,1 @@
+"""Loanleaf: a REST service that scores loan applicants."""

@@ -1,0 +1,1 @@
+"""Learning and scoring. Standard library only, and no I/O."""
