@@ -1,0 +1,1 @@
+"""Sample data and models for `loanleaf serve --demo`."""

@@ -1,0 +1,1 @@
+"""Loanleaf against its peers. Run with `make bench`."""
