@@ -88,7 +88,7 @@ def _applicant(rng: random.Random) -> tuple[Loan, float]:
         "savings": None if rng.random() < 0.15 else round(rng.lognormvariate(8 - 0.4 * strain, 1.1), 2),
     }
     log_odds = (
-        -4.1
+        -3.1
         + (690 - bureau_score) / 75
         + (debt_ratio - 26) / 25
         + 2.5 * amount / income
