@@ -1,0 +1,71 @@
+"""Dates in the usual spellings. A time of day is dropped, and a month alone stands for its first day."""
+
+import re
+from datetime import date
+
+from app.core.values.formats import BadValueError
+from app.core.values.text import fold
+
+_LONGEST = 60
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {
+    spelling: number
+    for number, name in enumerate(_MONTH_NAMES.split(), 1)
+    for spelling in (name, name[:3], name[:4])
+}
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_TIME = r"(?:(?:t|,? |:)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_NAME = r"(?P<month>[a-z]{3,9})\.?"
+_SPELLINGS = [
+    re.compile(_WEEKDAY + spelling + _TIME, re.ASCII)
+    for spelling in (
+        r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?|[a-z]{3})(?P=mark)(?P<day>\d\d?)",
+        rf"(?P<one>\d\d?)(?P<mark>[-/.]) ?(?P<other>\d\d?)(?P=mark) ?{_YEAR}",
+        rf"{_DAY}\.?[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
+        rf"{_NAME}[-/ ]{_DAY},?[-/ ]{_YEAR}",
+        rf"{_NAME}[-/ ]{_YEAR}",
+        r"(?P<year>(?:19|20)\d\d)[-/](?P<month>\d\d|[a-z]{3})",
+        r"(?P<month>\d\d?)[-/](?P<year>(?:19|20)\d\d)",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
+    )
+]
+
+
+def parse_date(text: str) -> dict[bool, str]:
+    """The ISO date under each value of `day_first` that gives one; empty if the text is no date."""
+    text = fold(text)
+    if len(text) > _LONGEST:
+        return {}
+    for spelling in _SPELLINGS:
+        if match := spelling.fullmatch(text):
+            parts = match.groupdict()
+            break
+    else:
+        return {}
+    if "one" in parts:
+        one, other = parts["one"], parts["other"]
+        readings = {True: _iso(parts["year"], other, one), False: _iso(parts["year"], one, other)}
+        return {day_first: day for day_first, day in readings.items() if day}
+    day = _iso(parts["year"], parts["month"], parts.get("day", "1"))
+    return {True: day, False: day} if day else {}
+
+
+def read_date(text: str, day_first: bool | None) -> str:
+    readings = parse_date(text)
+    if not readings:
+        raise BadValueError("is not a date")
+    if day_first in readings:
+        return readings[day_first]
+    if len(set(readings.values())) > 1:
+        raise BadValueError("may have its day or its month first")
+    return next(iter(readings.values()))
+
+
+def _iso(year: str, month: str, day: str) -> str | None:
+    century = 0 if len(year) == 4 else 2000 if year < "50" else 1900
+    try:
+        return date(century + int(year), _MONTHS.get(month) or int(month), int(day)).isoformat()
+    except ValueError:
+        return None

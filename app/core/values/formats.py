@@ -1,0 +1,33 @@
+"""How a column's values are written."""
+
+from dataclasses import dataclass
+
+from app.core.table import ColumnType
+
+# Missing among numbers and dates; among categories they are categories.
+USUAL_MISSING = frozenset(
+    {"na", "n/a", "n.a.", "#n/a", "#na", "<na>", "null", "(null)", "\\n", "none", "nil", "missing", "unknown"}
+    | {"(blank)", "?", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+)
+# Programs write these for a blank in a file. Sent as one value, they are a failed calculation.
+EXPORTED_MISSING = frozenset({"nan", "nat"})
+
+
+class BadValueError(ValueError):
+    """A cell cannot be read in its column's format. The message never repeats the value."""
+
+
+@dataclass(frozen=True)
+class ColumnFormat:
+    """`decimal` and `day_first` are None where nothing has shown them."""
+
+    type: ColumnType
+    unit: str | None = None
+    decimal: str | None = "."
+    day_first: bool | None = None
+    missing: tuple[str, ...] = ()
+    # The numbers have no unit and lie between -1 and 1, so 13.5% is 0.135 on their scale.
+    fractions: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "missing", tuple(self.missing))  # JSON brings it back as a list
