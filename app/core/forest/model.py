@@ -1,0 +1,88 @@
+"""A forest as a learner: the mean of its trees' probabilities, and of their reasons."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from struct import Struct
+from typing import Any
+
+from app.core.forest.finder import EndFinder
+from app.core.id3.model import DecisionTree
+from app.core.id3.reasons import Impacts, Reference, ranked, rises
+from app.core.id3.tree import Tree, importances
+from app.core.learner import BAD, Estimate, Params
+from app.core.table import Row, Value
+
+# Rises are whole numbers of this part of a probability, so that a sum over the trees fits 32 signed bits.
+RISE_UNIT = 2**-29
+
+
+class Forest:
+    def __init__(
+        self, trees: list[Tree], features: Sequence[str], params: Params, rises: Sequence[list[int]] = ()
+    ) -> None:
+        self._trees = trees
+        self.features = features
+        self.params = params
+        self._finder = EndFinder(trees)
+        self._by_class = [[0.0] * self._finder.size for _ in trees[0].nodes[0].counts]
+        for tree, offset in zip(trees, self._finder.offsets, strict=True):
+            for label, shares in enumerate(self._by_class):
+                shares[offset : offset + len(tree.nodes)] = [node.probabilities[label] for node in tree.nodes]
+        self._lanes = Struct(f"<{len(features)}i")
+        self._sign_bits = sum(1 << 32 * feature + 31 for feature in range(len(features)))
+        self._set_rises(rises)
+
+    @cached_property
+    def trees(self) -> list[DecisionTree]:
+        """The members, to be read one by one."""
+        return [DecisionTree(tree, self.features, self.params) for tree in self._trees]
+
+    def estimate(self, row: Row, reasons_from: float = 2.0) -> Estimate:
+        ends = self._finder.ends(row)
+        probabilities = tuple([sum([shares[end] for end in ends]) / len(ends) for shares in self._by_class])
+        if self._rises and probabilities[BAD] >= reasons_from:
+            return Estimate(probabilities, self._impacts(ends))
+        return Estimate(probabilities)
+
+    def estimate_all(self, columns: Sequence[Sequence[Value]], reasons_from: float = 2.0) -> list[Estimate]:
+        return [self.estimate(row, reasons_from) for row in zip(*columns, strict=True)]
+
+    def features_used(self, row: Row) -> Collection[int]:
+        places = zip(self._trees, self._finder.ends(row), self._finder.offsets, strict=True)
+        return set().union(*(tree.features_above(end - offset) for tree, end, offset in places))
+
+    def importances(self) -> Sequence[float]:
+        return importances(self._trees, len(self.features))
+
+    def set_reference(self, approved: Sequence[Sequence[Value]]) -> None:
+        reference = Reference(approved)
+        unit = RISE_UNIT * len(self._trees)
+        self._set_rises([[round(rise / unit) for rise in rises(tree, reference)] for tree in self._trees])
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "features": list(self.features),
+            "params": dict(self.params),
+            "trees": [tree.to_data() for tree in self._trees],
+            "rises": list(self._rises),
+        }
+
+    def _set_rises(self, by_tree: Sequence[list[int]]) -> None:
+        """Packs each node's impacts into one integer, 32 bits a feature, so that one sum adds them all."""
+        self._rises = by_tree
+        self._packed = packed = [0] * self._finder.size
+        for tree, offset, rise in zip(self._trees, self._finder.offsets, by_tree, strict=False):
+            for index, node, split in tree.forks():
+                for child in node.children:
+                    packed[offset + child] = packed[offset + index] + (rise[child] << 32 * split.feature)
+
+    def _impacts(self, ends: list[int]) -> Impacts:
+        packed = self._packed
+        # Starting each lane halfway keeps a negative one from borrowing from its neighbour.
+        total = sum([packed[end] for end in ends], self._sign_bits) ^ self._sign_bits
+        lanes = self._lanes.unpack(total.to_bytes(self._lanes.size, "little"))
+        return ranked([(feature, lane * RISE_UNIT) for feature, lane in enumerate(lanes) if lane > 0])
+
+
+def load(data: dict[str, Any]) -> Forest:
+    return Forest(list(map(Tree.from_data, data["trees"])), data["features"], data["params"], data["rises"])

@@ -1,0 +1,68 @@
+"""One tree as a learner. Every answer is made in advance, so scoring is a walk to a node."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from app.core.id3.reading import Reader, Rule, Step, TreeNode
+from app.core.id3.reasons import Impacts, Reference, node_impacts
+from app.core.id3.tree import Tree, importances
+from app.core.learner import Estimate, Params
+from app.core.table import Row, Value
+
+
+class DecisionTree:
+    def __init__(
+        self, tree: Tree, features: Sequence[str], params: Params, impacts: Sequence[Impacts] = ()
+    ) -> None:
+        self.tree = tree
+        self.features = features
+        self.params = params
+        self._set_impacts(impacts or [()] * len(tree.nodes))
+
+    @property
+    def leaves(self) -> int:
+        return sum(not node.split for node in self.tree.nodes)
+
+    def estimate(self, row: Row, reasons_from: float = 2.0) -> Estimate:
+        return self._estimates[self.tree.ends((row,))[0]]
+
+    def estimate_all(self, columns: Sequence[Sequence[Value]], reasons_from: float = 2.0) -> list[Estimate]:
+        estimates = self._estimates
+        return [estimates[end] for end in self.tree.ends(zip(*columns, strict=True))]
+
+    def features_used(self, row: Row) -> Collection[int]:
+        return self.tree.features_above(self.tree.ends((row,))[0])
+
+    def importances(self) -> Sequence[float]:
+        return importances([self.tree], len(self.features))
+
+    def set_reference(self, approved: Sequence[Sequence[Value]]) -> None:
+        self._set_impacts(node_impacts(self.tree, Reference(approved)))
+
+    def describe(self, class_names: Sequence[str]) -> TreeNode:
+        return Reader(self.tree, self.features, class_names).describe()
+
+    def rules(self, class_names: Sequence[str], label: str | None = None) -> list[Rule]:
+        """A rule for each leaf, or for each leaf whose most probable class is `label`."""
+        return Reader(self.tree, self.features, class_names).rules(label)
+
+    def path(self, row: Row, class_names: Sequence[str]) -> list[Step]:
+        """The steps from the root. They end short of a leaf at a value on which a node has no evidence."""
+        return Reader(self.tree, self.features, class_names).path(row)
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "features": list(self.features),
+            "params": dict(self.params),
+            "nodes": self.tree.to_data(),
+            "impacts": [list(map(list, estimate.impacts)) for estimate in self._estimates],
+        }
+
+    def _set_impacts(self, impacts: Sequence[Impacts]) -> None:
+        pairs = zip(self.tree.nodes, impacts, strict=True)
+        self._estimates = [Estimate(node.probabilities, reasons) for node, reasons in pairs]
+
+
+def load(data: dict[str, Any]) -> DecisionTree:
+    impacts = [tuple(map(tuple, reasons)) for reasons in data["impacts"]]
+    return DecisionTree(Tree.from_data(data["nodes"]), data["features"], data["params"], impacts)

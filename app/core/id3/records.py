@@ -1,0 +1,136 @@
+"""The records at a node as one bit vector a class, and the counting and dividing of them."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, reduce
+from itertools import accumulate, chain
+from math import log2
+from operator import or_
+from struct import iter_unpack
+
+from app.core.bits import RecordSet, by_code, everyone, select
+from app.core.id3.coding import MAX_NARROW, Coding, encode
+from app.core.learner import Sample
+
+# For each class, a count for each of some codes.
+Counts = list[list[int]]
+
+
+class CodedSample:
+    """A sample made ready for growing any number of trees."""
+
+    def __init__(self, sample: Sample, bands: int | None, pool_rare: bool) -> None:
+        self.size = len(sample.labels)
+        self.codings: list[Coding] = []
+        self.wide: dict[int, Sequence[int]] = {}
+        self.width = width = max(len(sample.features), 1)
+        table = bytearray(self.size * width)
+        for feature in range(len(sample.features)):
+            coding, codes = encode(sample, feature, bands, pool_rare)
+            self.codings.append(coding)
+            if coding.size > MAX_NARROW:
+                self.wide[feature] = codes
+            else:
+                table[feature::width] = codes
+        # Held record by record, so that gathering a node's records is one pass for all features.
+        self.rows: list[bytes] = [row for (row,) in iter_unpack(f"{width}s", table)]
+        by_class: list[list[int]] = [[] for _ in range(sample.classes)]
+        for position, label in enumerate(sample.labels):
+            by_class[label].append(position)
+        self.everyone = Records.packed(self, by_class)
+        self.n_log_n = [0.0, *[n * log2(n) for n in range(1, self.size + 1)]]
+
+
+class Frame:
+    """Records that share a numbering: in a class's vectors, bit i is the record at `positions[class][i]`."""
+
+    def __init__(self, sample: CodedSample, positions: list[list[int]]) -> None:
+        self.sample = sample
+        self.positions = positions
+        self.size = sum(map(len, positions))
+        self._masks: dict[int, list[list[RecordSet]]] = {}
+
+    @cached_property
+    def _tables(self) -> list[bytes]:
+        rows = self.sample.rows
+        return [b"".join([rows[position] for position in some]) for some in self.positions]
+
+    def masks(self, coding: Coding) -> list[list[RecordSet]]:
+        """For each class, the records of each code; for an ordered code, with those of all lower ones."""
+        masks = self._masks.get(coding.feature)
+        if masks is None:
+            masks = [
+                by_code(table[coding.feature :: self.sample.width], coding.size) for table in self._tables
+            ]
+            for sets in masks:
+                sets[: coding.ordered] = accumulate(sets[: coding.ordered], or_)
+            self._masks[coding.feature] = masks
+        return masks
+
+
+class Records:
+    def __init__(self, frame: Frame, vectors: list[RecordSet]) -> None:
+        self.frame = frame
+        self.vectors = vectors
+        self.counts = [vector.bit_count() for vector in vectors]
+        self.size = sum(self.counts)
+
+    @classmethod
+    def packed(cls, sample: CodedSample, positions: list[list[int]]) -> "Records":
+        """These records in a frame of their own, whose vectors are no longer than they need to be."""
+        return cls(Frame(sample, positions), [everyone(len(some)) for some in positions])
+
+    @cached_property
+    def positions(self) -> list[list[int]]:
+        return list(map(select, self.frame.positions, self.vectors))
+
+    def keep(self, choose: Callable[[int], RecordSet]) -> "Records":
+        """The records that `choose` picks from each class, given the length of its vector."""
+        pairs = zip(self.vectors, self.frame.positions, strict=True)
+        return Records(self.frame, [vector & choose(len(some)) for vector, some in pairs])
+
+    def tally(self, coding: Coding) -> tuple[Sequence[int], Counts]:
+        """Ascending codes, among them all that occur here, and their counts, cumulative as in `masks`."""
+        if coding.feature in self.frame.sample.wide:
+            return self._tally_wide(coding)
+        pairs = zip(self.vectors, self.frame.masks(coding), strict=True)
+        return range(coding.size), [
+            [(vector & mask).bit_count() for mask in masks] for vector, masks in pairs
+        ]
+
+    def _tally_wide(self, coding: Coding) -> tuple[Sequence[int], Counts]:
+        code_at = self.frame.sample.wide[coding.feature]
+        found = [sorted([code_at[position] for position in some]) for some in self.positions]
+        codes = sorted(set(chain(*found)))
+        ordered = bisect_left(codes, coding.ordered)
+        counts = []
+        for some in found:
+            apart = Counter(some[bisect_left(some, coding.ordered) :]) if codes[ordered:] else Counter()
+            up_to = [bisect_right(some, code) for code in codes[:ordered]]
+            counts.append(up_to + [apart[code] for code in codes[ordered:]])
+        return codes, counts
+
+    def divide(self, coding: Coding, low: int, groups: Sequence[Iterable[int]]) -> list["Records"]:
+        """A branch for each group of apart codes. Ordered codes join the first up to `low`, else the last."""
+        if coding.feature in self.frame.sample.wide:
+            return self._divide_wide(coding, low, groups)
+        branches = []
+        rest = self.vectors
+        for group in groups[:-1]:
+            codes = [*group, low] if low >= 0 else group
+            pairs = zip(rest, self.frame.masks(coding), strict=True)
+            taken = [vector & reduce(or_, [masks[code] for code in codes]) for vector, masks in pairs]
+            branches.append(Records(self.frame, taken))
+            rest = [vector ^ gone for vector, gone in zip(rest, taken, strict=True)]
+        return [*branches, Records(self.frame, rest)]
+
+    def _divide_wide(self, coding: Coding, low: int, groups: Sequence[Iterable[int]]) -> list["Records"]:
+        code_at = self.frame.sample.wide[coding.feature]
+        branch_of = {code: branch for branch, group in enumerate(groups) for code in group}
+        branches: list[list[list[int]]] = [[[] for _ in self.vectors] for _ in groups]
+        for label, some in enumerate(self.positions):
+            for position in some:
+                code = code_at[position]
+                branches[0 if code <= low else branch_of.get(code, -1)][label].append(position)
+        return [Records.packed(self.frame.sample, positions) for positions in branches]

@@ -1,0 +1,131 @@
+"""A grown tree as a flat list of nodes, and the one way in which a value is routed through it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from app.core.entropy import information_gain
+from app.core.table import Row, Value
+
+# In place of a branch: the node has no evidence on this value, and answers from its own records.
+STOP = -1
+
+
+class Split(NamedTuple):
+    feature: int
+    # Blanks, special codes and categories, each with its branch.
+    routes: dict[Value, int]
+    # Any other number takes branch 0 up to the threshold and branch 1 above it.
+    threshold: float | None = None
+    # Without a threshold, the branch of any other value.
+    otherwise: int = STOP
+
+    def branch(self, value: Any) -> int:
+        if value in self.routes:
+            return self.routes[value]
+        if value is None:
+            return STOP
+        return self.otherwise if self.threshold is None else int(value > self.threshold)
+
+
+@dataclass(slots=True)
+class Node:
+    counts: Sequence[int]
+    probabilities: tuple[float, ...] = ()
+    split: Split | None = None
+    children: range = range(0)
+    # By feature position, for each feature that could split this node's records.
+    gains: dict[int, float] = field(default_factory=dict)
+
+
+class Tree:
+    """The root comes first, and children after their parent, in the order in which they were grown."""
+
+    def __init__(self, nodes: list[Node]) -> None:
+        self.nodes = nodes
+
+    def forks(self) -> Iterator[tuple[int, Node, Split]]:
+        """The nodes that split, parents first."""
+        return ((index, node, node.split) for index, node in enumerate(self.nodes) if node.split)
+
+    @cached_property
+    def parents(self) -> dict[int, int]:
+        return {child: index for index, node, _ in self.forks() for child in node.children}
+
+    def lineage(self, index: int) -> list[int]:
+        """The nodes from the root down to this one."""
+        line = [index]
+        while index:
+            line.append(index := self.parents[index])
+        return line[::-1]
+
+    def features_above(self, index: int) -> set[int]:
+        """The features that were looked at for a row that ends at this node."""
+        return {split.feature for above in self.lineage(index) if (split := self.nodes[above].split)}
+
+    def ends(self, rows: Iterable[Row]) -> list[int]:
+        """The node that answers for each row: `Split.branch`, followed from the root through tables."""
+        root, steps = self._steps
+        found = []
+        for row in rows:
+            at = root
+            while at >= 0:
+                feature, routes, threshold, low, high, has_codes = steps[at]
+                value = row[feature]
+                if threshold is None:
+                    at = routes.get(value, low)
+                elif value is None or (has_codes and value in routes):
+                    at = routes[value]
+                else:
+                    at = high if value > threshold else low
+            found.append(~at)
+        return found
+
+    @cached_property
+    def _steps(self) -> tuple[int, list[Any]]:
+        # A step leads to the index of the next split, or to ~index of the node that answers.
+        entries = [index if node.split else ~index for index, node in enumerate(self.nodes)]
+        steps: list[Any] = [None] * len(entries)
+        for index, node, split in self.forks():
+            to = {STOP: ~index, **dict(enumerate(entries[child] for child in node.children))}
+            routes = {value: to[split.branch(value)] for value in (None, *split.routes)}
+            low = to[split.otherwise if split.threshold is None else 0]
+            steps[index] = (split.feature, routes, split.threshold, low, to[1], len(routes) > 1)
+        return entries[0], steps
+
+    def to_data(self) -> list[Any]:
+        return [_node_data(node) for node in self.nodes]
+
+    @classmethod
+    def from_data(cls, data: list[Any]) -> "Tree":
+        return cls([_node(*fields) for fields in data])
+
+
+def importances(trees: Iterable[Tree], features: int) -> list[float]:
+    """Each feature's share of the entropy that the trees' splits remove."""
+    removed = [0.0] * features
+    for tree in trees:
+        for _, node, split in tree.forks():
+            gain = information_gain([tree.nodes[child].counts for child in node.children])
+            # A split without gain still matters through the splits below it.
+            removed[split.feature] += sum(node.counts) * max(gain, 1e-9)
+    total = sum(removed) or 1.0
+    return [amount / total for amount in removed]
+
+
+def _node_data(node: Node) -> list[Any]:
+    data: list[Any] = [list(node.counts), list(node.probabilities), [*map(list, node.gains.items())]]
+    if node.split:
+        feature, routes, threshold, otherwise = node.split
+        data += [node.children.start, node.children.stop]
+        data += [feature, list(routes), list(routes.values()), threshold, otherwise]
+    return data
+
+
+def _node(counts: list[int], probabilities: list[float], gains: list[Any], *fork: Any) -> Node:
+    if not fork:
+        return Node(counts, tuple(probabilities), gains=dict(gains))
+    start, stop, feature, values, branches, threshold, otherwise = fork
+    split = Split(feature, dict(zip(values, branches, strict=True)), threshold, otherwise)
+    return Node(counts, tuple(probabilities), split, range(start, stop), dict(gains))
