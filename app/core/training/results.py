@@ -1,0 +1,169 @@
+"""What a training run gives back. All but `Trained` is plain data that names no record."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from app.core.evaluation import CalibrationBand, Confusion, Interval, RocPoint
+from app.core.learner import Learner, Preset, Sample
+from app.core.policy import Decision, Policy
+
+ExclusionReason = Literal["identifier", "constant", "date", "text", "protected", "ignored"]
+Method = Literal["cross_validation", "holdout", "out_of_time"]
+
+
+@dataclass(frozen=True)
+class Excluded:
+    column: str
+    reason: ExclusionReason
+
+
+@dataclass(frozen=True)
+class ModelWarning:
+    code: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Measured on `records` that took no part in fitting or tuning. A plain classifier has only accuracy."""
+
+    method: Method
+    records: int
+    accuracy: float | None
+    auc: float | None = None
+    auc_interval: Interval | None = None
+    gini: float | None = None
+    ks: float | None = None
+    brier: float | None = None
+
+
+@dataclass(frozen=True)
+class Importance:
+    """A feature's share of the model."""
+
+    feature: str
+    importance: float
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    """Approving everyone below a probability of bad. Profit is per applicant; a good loan gains 1."""
+
+    approve_below: float
+    approval_rate: float
+    bad_rate: float
+    expected_profit: float
+
+
+@dataclass(frozen=True)
+class DecisionOutcome:
+    """How the validation loans with one decision turned out."""
+
+    decision: Decision
+    good: int
+    bad: int
+
+
+@dataclass(frozen=True)
+class PolicySummary:
+    """What the suggested policy assumes, and the shares of training applicants that get each decision."""
+
+    assumption: str
+    loss_ratio: float
+    break_even: float
+    target_approval_rate: float | None
+    approve_share: float
+    refer_share: float
+    decline_share: float
+
+
+@dataclass(frozen=True)
+class Period:
+    """The loans made in a period. `bad_rate` is among the finished; only held-out periods have an AUC."""
+
+    period: str
+    loans: int
+    finished: int
+    finished_share: float
+    bad_rate: float | None
+    auc: float | None
+
+
+@dataclass(frozen=True)
+class OutOfTime:
+    """A model fitted on the earlier loans and tried on those of `first_test_period` and later."""
+
+    date_column: str
+    first_test_period: str | None
+    validation: Validation | None
+    periods: list[Period]
+
+
+@dataclass(frozen=True)
+class GroupTreatment:
+    """`approval_ratio` is to the best-treated group; it is null where the group is too small to tell."""
+
+    group: str
+    records: int
+    approval_rate: float
+    approval_ratio: float | None
+    bad_rate: float
+    auc: float | None
+
+
+@dataclass(frozen=True)
+class Fairness:
+    column: str
+    used_by_model: bool
+    groups: list[GroupTreatment]
+
+
+@dataclass(frozen=True)
+class PossibleReason:
+    """A reason in its default wording. `text_if_blank` is given when the applicant has no value."""
+
+    feature: str
+    code: str
+    text: str
+    text_if_blank: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """A part is empty or null where it needs a credit model, a validation or a date column and has none."""
+
+    class_counts: dict[str, int]
+    importance: list[Importance]
+    confusion: Confusion | None
+    roc: list[RocPoint]
+    calibration: list[CalibrationBand]
+    cutoffs: list[Cutoff]
+    policy: PolicySummary | None
+    decisions: list[DecisionOutcome]
+    out_of_time: OutOfTime | None
+    fairness: list[Fairness]
+    reasons: list[PossibleReason]
+
+
+@dataclass(frozen=True)
+class Trained:
+    learner: Learner
+    # What the learner was fitted on. Its rows follow the order of this sample's features.
+    sample: Sample
+    # The target column, and the label shown for each class number.
+    target: str
+    classes: tuple[str, ...]
+    bad_labels: list[str]
+    good_labels: list[str]
+    preset: Preset
+    features: list[str]
+    excluded: list[Excluded]
+    protected_used: list[str]
+    rows: int
+    rows_left_out: dict[str, int]
+    warnings: list[ModelWarning]
+    validation: Validation | None
+    report: Report
+    suggested_policy: Policy | None
+    # The learner's probabilities of bad (or top probabilities) on training records, lowest first.
+    reference_scores: list[float]

@@ -1,0 +1,115 @@
+"""Trying a model on records that took no part in fitting or tuning it."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+
+from app.core import evaluation
+from app.core.evaluation import Confusion, Tally
+from app.core.learner import BAD, Learner, Params, Progress, Sample
+from app.core.training.results import Method, Validation
+
+Fit = Callable[[Sample, Progress], Learner]
+
+# With fewer records than this nothing can be tuned or validated.
+FEWEST_RECORDS = 50
+
+_FOLDS = 5
+# This many records outside the largest class fix an AUC to about 0.01, so more folds would add little.
+_ENOUGH_MINORITY = 1000
+_MOST_FITTED = 200_000
+_MOST_FITTED_IN_ALL = 400_000
+_USUAL_TESTED, _MOST_TESTED = 20_000, 100_000
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Each tested record's position in the sample, its class, and the probabilities that it was given."""
+
+    method: Method
+    positions: list[int]
+    labels: list[int]
+    probabilities: list[tuple[float, ...]]
+    # Settings that were tuned on nearly the whole sample, and so can serve the final fit.
+    params: Params | None = None
+
+    @cached_property
+    def scores(self) -> list[float]:
+        return [probabilities[BAD] for probabilities in self.probabilities]
+
+    @cached_property
+    def tallies(self) -> list[Tally]:
+        return evaluation.tally(self.scores, self.labels)
+
+    def confusion(self, classes: Sequence[str]) -> Confusion:
+        return evaluation.confusion(classes, self.labels, map(evaluation.most_probable, self.probabilities))
+
+    def summary(self, classes: Sequence[str], credit: bool) -> Validation:
+        accuracy = self.confusion(classes).accuracy
+        if not credit:
+            return Validation(self.method, len(self.labels), accuracy)
+        return Validation(
+            self.method,
+            len(self.labels),
+            accuracy,
+            evaluation.auc(self.tallies),
+            evaluation.auc_interval(self.tallies),
+            evaluation.gini(self.tallies),
+            evaluation.ks(self.tallies),
+            evaluation.brier(self.tallies),
+        )
+
+
+def cross_validate(sample: Sample, fit: Fit, progress: Progress) -> HeldOut:
+    """Five folds with the classes in proportion, of which a large sample needs only the first few."""
+    size = len(sample.labels)
+    minority = size - max(Counter(sample.labels).values())
+    folds = _folds(sample)
+    wanted = min(ceil(_FOLDS * _ENOUGH_MINORITY / minority), max(_MOST_FITTED_IN_ALL // size, 1), _FOLDS)
+    tests, probabilities = [], []
+    for number in range(wanted):
+        fitted = [position for position, fold in enumerate(folds) if fold != number]
+        tested = [position for position, fold in enumerate(folds) if fold == number]
+        stage = part(progress, number / wanted, (number + 1) / wanted)
+        learner, trial = fit_and_test(sample, fitted, tested, fit, stage, "holdout")
+        tests += trial.positions
+        probabilities += trial.probabilities
+    return HeldOut(
+        "holdout" if wanted == 1 else "cross_validation",
+        tests,
+        [sample.labels[position] for position in tests],
+        probabilities,
+        learner.params if wanted == 1 and len(fitted) <= _MOST_FITTED else None,
+    )
+
+
+def fit_and_test(
+    sample: Sample, fitted: list[int], tested: list[int], fit: Fit, progress: Progress, method: Method
+) -> tuple[Learner, HeldOut]:
+    """Both lists of positions are ascending, so that their beginnings are fair samples of them."""
+    learner = fit(sample.take(fitted[:_MOST_FITTED]), part(progress, 0, 0.9))
+    minority = len(tested) - max(Counter(map(sample.labels.__getitem__, tested)).values())
+    needed = _ENOUGH_MINORITY * len(tested) // max(minority, 1)
+    tested = tested[: min(max(needed, _USUAL_TESTED), _MOST_TESTED)]
+    test = sample.take(tested)
+    estimates = learner.estimate_all([column.values for column in test.features])
+    progress(1.0)
+    return learner, HeldOut(method, tested, list(test.labels), [each.probabilities for each in estimates])
+
+
+def part(progress: Progress, start: float, end: float) -> Progress:
+    """The progress of a step that takes the whole from `start` to `end`."""
+    return lambda done: progress(min(start + done * (end - start), end))
+
+
+def _folds(sample: Sample) -> list[int]:
+    """Each record's fold. A fold is a run of each class, which keeps the copies of a record in one."""
+    sizes = Counter(sample.labels)
+    # Starting each class at another fold spreads the classes that have fewer records than there are folds.
+    runs = {
+        label: iter([(rank * _FOLDS // size + label) % _FOLDS for rank in range(size)])
+        for label, size in sizes.items()
+    }
+    return list(map(next, map(runs.__getitem__, sample.labels)))
