@@ -1,0 +1,7 @@
+"""k nearest neighbours: one exact search, of which the presets and metrics are settings."""
+
+from app.core.knn.fitting import fit
+from app.core.knn.model import Neighbours, load
+from app.core.knn.params import check_params
+
+__all__ = ["Neighbours", "check_params", "fit", "load"]

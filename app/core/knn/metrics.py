@@ -1,0 +1,79 @@
+"""The metrics, each a way to code features and to compare the codes."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from operator import getitem
+from typing import Any
+
+from app.core.knn.coding import Coder, by_range, by_rank, by_value
+from app.core.knn.risk_score import RiskScore
+from app.core.knn.terms import Gap, Term, load_term
+from app.core.learner import Sample
+
+GOWER_STEPS = 128
+LEARNED_BANDS = 24
+# A learned term looks its distances up by byte.
+LEARNED_VALUES = 200
+
+
+@dataclass(frozen=True)
+class RiskAxis:
+    """Where an applicant stands by risk score: in which block, and on which level of the last term."""
+
+    score: RiskScore
+    cuts: Sequence[float]
+    lowest: float
+    levels_per_point: float
+    top_level: int
+
+    def locate(self, codes: Sequence[int]) -> tuple[float, int, int]:
+        score = sum(map(getitem, self.score.effects, codes), self.score.base)
+        return score, bisect_right(self.cuts, score), self.level(score)
+
+    def level(self, score: float) -> int:
+        level = int((score - self.lowest) * self.levels_per_point)
+        return 0 if level < 0 else self.top_level if level > self.top_level else level
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A term for each feature, and one more if there is a risk axis. Terms count in 1/`unit`."""
+
+    terms: Sequence[Term]
+    unit: int
+    axis: RiskAxis | None = None
+
+    @property
+    def step(self) -> int:
+        """A record in another risk block is further away than any in the applicant's own."""
+        return 0 if self.axis is None else sum(term.most for term in self.terms) + 1
+
+    @classmethod
+    def load(cls, data: dict[str, Any]) -> "Metric":
+        axis = data["axis"] and RiskAxis(**data["axis"] | {"score": RiskScore(**data["axis"]["score"])})
+        return cls([load_term(term) for term in data["terms"]], data["unit"], axis)
+
+    def to_data(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def make_coder(sample: Sample, position: int, metric: str, rare_below: int) -> Coder:
+    column = sample.features[position]
+    special = sample.special_codes.get(column.name, ())
+    if column.type != "number":
+        return by_value(
+            column.values, sample.ids, rare_below, LEARNED_VALUES if metric == "learned" else None
+        )
+    if metric == "overlap":
+        return by_value(column.values, sample.ids, rare_below=1)
+    if metric == "gower":
+        return by_range(column.values, special, GOWER_STEPS)
+    return by_rank(column.values[:50_000], special, LEARNED_BANDS)
+
+
+def plain_metric(coders: Sequence[Coder], name: str) -> Metric:
+    """Overlap counts the features that differ. Gower's distance is the mean over the features."""
+    if name == "overlap":
+        return Metric([Gap(0, 1)] * len(coders), unit=1)
+    return Metric([Gap(coder.bands, GOWER_STEPS) for coder in coders], unit=GOWER_STEPS * len(coders))

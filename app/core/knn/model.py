@@ -1,0 +1,149 @@
+"""A fitted k-nearest-neighbour model."""
+
+from collections.abc import Collection, Sequence
+from itertools import chain
+from typing import Any
+
+from app.core.bits import members
+from app.core.knn import reasons
+from app.core.knn.coding import Coder, code_row
+from app.core.knn.metrics import Metric
+from app.core.knn.risk_score import logistic
+from app.core.knn.search import Found, Index, Records, rings
+from app.core.knn.voting import Vote
+from app.core.learner import BAD, Estimate, Params
+from app.core.table import Row, Value
+
+
+class Neighbours:
+    def __init__(
+        self,
+        params: Params,
+        coders: Sequence[Coder],
+        metric: Metric,
+        blocks: Sequence[Records],
+        classes: int,
+        credit: bool,
+        reference: Sequence[Any] = (),
+    ) -> None:
+        self._params = dict(params)
+        self._coders = coders
+        self._metric = metric
+        self._credit = credit
+        self._reference = reference
+        self._vote = Vote.of(params)
+        self._index = Index(blocks, metric.terms, classes, metric.step)
+        self._bad_rates = [reasons.BadRates(self._index, position) for position in range(len(coders))]
+        counts = self._index.class_counts()
+        self.records = sum(counts)
+        self._class_shares = [(count + 1) / (self.records + classes) for count in counts]
+
+    @property
+    def params(self) -> Params:
+        return dict(self._params)
+
+    def estimate(self, row: Row, reasons_from: float = 2.0) -> Estimate:
+        codes = code_row(self._coders, row)
+        probabilities = self._probabilities(codes)
+        if self._reference and probabilities[BAD] >= reasons_from:
+            return Estimate(probabilities, self._impacts(codes, probabilities[BAD]))
+        return Estimate(probabilities)
+
+    def estimate_all(self, columns: Sequence[Sequence[Value]], reasons_from: float = 2.0) -> list[Estimate]:
+        return [self.estimate(row, reasons_from) for row in zip(*columns, strict=True)]
+
+    def features_used(self, row: Row) -> Collection[int]:
+        return range(len(self._coders))
+
+    def importances(self) -> Sequence[float]:
+        return [1 / len(self._coders)] * len(self._coders)
+
+    def set_reference(self, approved: Sequence[Sequence[Value]]) -> None:
+        if not self._credit or not approved[0]:
+            return
+        columns = [coder.code_all(values) for coder, values in zip(self._coders, approved, strict=True)]
+        if self._metric.axis:
+            self._reference = reasons.mean_effects(self._metric.axis.score, columns)
+        else:
+            self._reference = list(map(reasons.typical_codes, self._coders, columns))
+
+    def neighbours(self, row: Row, limit: int) -> list[tuple[str, float, int]]:
+        """The id, distance and class of up to `limit` of the records that vote; nearest first, ties by id."""
+        found, _ = self._search(code_row(self._coders, row))
+        records = {part.block: part.block.records() for part, _ in found}
+        labels = {block: block.labels.unpack() for block in records}
+        voters = sorted(
+            (distance, records[block].ids[at], labels[block][at])
+            for distance, block, ring in rings(found)
+            for at in members(ring)
+        )
+        return [(id_, distance / self._metric.unit, label) for distance, id_, label in voters[:limit]]
+
+    def distances(self) -> tuple[list[str], list[list[float]]]:
+        """The training records' ids, and the matrix of their distances in that order."""
+        ids: list[str] = []
+        matrix = []
+        for home, block in enumerate(self._index.blocks):
+            ids += block.records().ids
+            for codes in zip(*(column.unpack() for column in block.columns), strict=True):
+                row = {other: [0.0] * other.size for other in self._index.blocks}
+                everything = ((part, part.block.everyone) for part in self._index.measure(codes, home))
+                for distance, other, ring in rings(everything):
+                    for at in members(ring):
+                        row[other][at] = distance / self._metric.unit
+                matrix.append(list(chain.from_iterable(row.values())))
+        return ids, matrix
+
+    def without(self, ids: Collection[str]) -> "Neighbours":
+        """A model that holds neither these records nor any value that only they had."""
+        erased = set(ids)
+        blocks = [block.records().without(erased) for block in self._index.blocks]
+        coders = [
+            coder.keeping(set().union(*(block.columns[at].unpack() for block in blocks)), erased)
+            for at, coder in enumerate(self._coders)
+        ]
+        return Neighbours(
+            self._params, coders, self._metric, blocks, self._index.classes, self._credit, self._reference
+        )
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "params": self.params,
+            "coders": [coder.to_data() for coder in self._coders],
+            "metric": self._metric.to_data(),
+            "blocks": [block.records().to_data() for block in self._index.blocks],
+            "classes": self._index.classes,
+            "credit": self._credit,
+            "reference": self._reference,
+        }
+
+    def _search(self, codes: list[int]) -> tuple[list[Found], Sequence[float]]:
+        if self._metric.axis is None:
+            return self._index.nearest(codes, 0, self._vote.k), self._class_shares
+        score, home, level = self._metric.axis.locate(codes)
+        risk = logistic(score)
+        return self._index.nearest([*codes, level], home, self._vote.k), (1 - risk, risk)
+
+    def _probabilities(self, codes: list[int]) -> tuple[float, ...]:
+        return self._vote.probabilities(*self._search(codes), self._metric.unit)
+
+    def _impacts(self, codes: list[int], probability: float) -> reasons.Impacts:
+        if self._metric.axis:
+            return reasons.by_score(self._metric.axis.score, self._reference, codes, probability)
+
+        def fall(position: int, code: int) -> float:
+            return probability - self._probabilities([*codes[:position], code, *codes[position + 1 :]])[BAD]
+
+        return reasons.by_trial(self._bad_rates, self._reference, codes, fall)
+
+
+def load(data: dict[str, Any]) -> Neighbours:
+    return Neighbours(
+        data["params"],
+        [Coder(**coder) for coder in data["coders"]],
+        Metric.load(data["metric"]),
+        [Records.load(block) for block in data["blocks"]],
+        data["classes"],
+        data["credit"],
+        data["reference"],
+    )

@@ -1,0 +1,112 @@
+"""Arithmetic on one whole number for each record, all records at once.
+
+The numbers are held as bit planes: plane b is the set of records whose number has bit b set.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+
+from app.core.bits import RecordSet, having
+
+Planes = Sequence[RecordSet]
+
+
+def look_up(codes: bytes, table: Sequence[int]) -> Planes:
+    """The numbers `table[code]`."""
+    return [
+        having(codes, (code for code, number in enumerate(table) if number >> bit & 1))
+        for bit in range(max(table).bit_length())
+    ]
+
+
+def add(numbers: Iterable[Planes]) -> Planes:
+    """The sum, by carry-save adders: each turns three planes of one weight into a plane and a carry."""
+    total = []
+    carries: list[RecordSet] = []
+    columns = zip_longest(*numbers)
+    while (column := next(columns, ())) or carries:
+        carries += filter(None, column)
+        plane = carries.pop() if len(carries) & 1 else 0
+        pending = iter(carries)
+        carries = []
+        for first in pending:
+            second = next(pending)
+            odd = first ^ second
+            carries.append(first & second | odd & plane)
+            plane ^= odd
+        total.append(plane)
+    return total
+
+
+def difference(planes: Planes, number: int, records: RecordSet) -> Planes:
+    """How far the numbers of `records` lie from `number`; zero for the other records."""
+    digits = []
+    borrow = 0
+    for bit in range(max(len(planes), number.bit_length())):
+        plane = planes[bit] & records if bit < len(planes) else 0
+        clear = plane ^ records
+        if number >> bit & 1:
+            digits.append(clear ^ borrow)
+            borrow |= clear
+        else:
+            digits.append(plane ^ borrow)
+            borrow &= clear
+    # A last borrow marks a negative result, which is negated by flipping the bits above its lowest one.
+    flip = 0
+    for bit, digit in enumerate(digits):
+        digits[bit] = digit ^ flip
+        flip |= digit & borrow
+    return digits
+
+
+def equal(planes: Planes, number: int, records: RecordSet) -> RecordSet:
+    if number >> len(planes):
+        return 0
+    for bit, plane in enumerate(planes):
+        records = records & plane if number >> bit & 1 else records ^ records & plane
+    return records
+
+
+def at_most(planes: Planes, limit: int, records: RecordSet) -> RecordSet:
+    if limit < 0:
+        return 0
+    if limit >> len(planes):
+        return records
+    above = 0
+    for bit, plane in enumerate(planes):
+        above = above & plane if limit >> bit & 1 else above | plane
+    return records ^ records & above
+
+
+def smallest(planes: Planes, count: int, records: RecordSet) -> tuple[int, RecordSet]:
+    """The `count`-th smallest number, and every record with that number or less."""
+    number = chosen = 0
+    for plane in reversed(planes):
+        high = records & plane
+        low = records ^ high
+        found = low.bit_count()
+        number += number
+        if found >= count:
+            records = low
+        else:
+            number += 1
+            chosen |= low
+            count -= found
+            records = high
+    return number, chosen | records
+
+
+def ascending(planes: Planes, records: RecordSet) -> Iterator[tuple[int, RecordSet]]:
+    """Each number that occurs among `records`, with the records that have it."""
+    postponed = [(0, len(planes), records)] if records else []
+    while postponed:
+        number, bit, records = postponed.pop()
+        while bit:
+            bit -= 1
+            high = records & planes[bit]
+            if high == records:
+                number |= 1 << bit
+            elif high:
+                postponed.append((number | 1 << bit, bit, high))
+                records ^= high
+        yield number, records

@@ -1,0 +1,97 @@
+"""Which features raised an applicant's risk above the average approved applicant's."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from math import fsum, log
+from operator import getitem, sub
+
+from app.core.bits import RecordSet
+from app.core.knn.coding import Coder
+from app.core.knn.risk_score import RiskScore, logistic
+from app.core.knn.search import Index, Measured, nearest_among
+from app.core.learner import BAD
+
+Impacts = tuple[tuple[int, float], ...]
+# A feature's typical codes among the approved, each with the share of them that it stands for.
+Typical = Sequence[tuple[int, float]]
+
+MOST_REASONS = 4
+TYPICAL_CODES = 3
+# Under overlap and gower, how many of the likeliest reasons are put to the test.
+SUSPECTS = 6
+# Anything smaller is rounding error.
+NEGLIGIBLE = 1e-9
+
+
+def mean_effects(score: RiskScore, approved: Sequence[Sequence[int]]) -> list[float]:
+    return [
+        fsum(map(effects.__getitem__, codes)) / len(codes)
+        for effects, codes in zip(score.effects, approved, strict=True)
+    ]
+
+
+def by_score(score: RiskScore, means: Sequence[float], codes: Sequence[int], probability: float) -> Impacts:
+    """How far the probability falls when a feature's effect on the log-odds is the approved applicants' mean."""
+    excess = list(map(sub, map(getitem, score.effects, codes), means))
+    probability = min(max(probability, 0.001), 0.999)
+    log_odds = log(probability / (1 - probability))
+    worst = sorted(range(len(excess)), key=excess.__getitem__, reverse=True)[:MOST_REASONS]
+    return tuple(
+        [(at, probability - logistic(log_odds - excess[at])) for at in worst if excess[at] > NEGLIGIBLE]
+    )
+
+
+def typical_codes(coder: Coder, codes: Sequence[int]) -> Typical:
+    """The commonest codes, after each third of the banded numbers is moved to its median."""
+    counts = Counter(code for code in codes if code >= coder.bands)
+    banded = sorted(code for code in codes if code < coder.bands)
+    for third in range(TYPICAL_CODES if banded else 0):
+        counts[banded[len(banded) * (2 * third + 1) // (2 * TYPICAL_CODES)]] += len(banded)
+    for code in counts:
+        counts[code] *= 1 if code < coder.bands else TYPICAL_CODES
+    commonest = sorted(counts, key=lambda code: (-counts[code], code))[:TYPICAL_CODES]
+    total = sum(counts[code] for code in commonest)
+    return [(code, counts[code] / total) for code in commonest]
+
+
+class BadRates(dict[int, float]):
+    """By code, the share of bad loans among the twentieth of the records nearest on one feature alone."""
+
+    def __init__(self, index: Index, position: int) -> None:
+        # The records are shuffled, so one block is a fair sample.
+        self._block = max(index.blocks, key=lambda block: block.size)
+        self._position = position
+
+    def __missing__(self, code: int) -> float:
+        block = self._block
+        measured = Measured(block, 0, block.ready[self._position][code])
+        near: RecordSet = sum(records for _, records in nearest_among([measured], block.size // 20 + 1))
+        rate = (near & block.by_class[BAD]).bit_count() / max(near.bit_count(), 1)
+        if len(self) < 512:
+            self[code] = rate
+        return rate
+
+
+def by_trial(
+    rates: Sequence[BadRates],
+    typical: Sequence[Typical],
+    codes: Sequence[int],
+    fall: Callable[[int, int], float],
+) -> Impacts:
+    """`fall(position, code)` is how far the probability falls when the applicant is given that code."""
+    excess = [
+        sum(share * (rate[code] - rate[other]) for other, share in others)
+        for rate, others, code in zip(rates, typical, codes, strict=True)
+    ]
+    suspects = sorted(range(len(excess)), key=excess.__getitem__, reverse=True)[:SUSPECTS]
+    tried = (
+        (at, sum(share * fall(at, other) for other, share in typical[at] if other != codes[at]))
+        for at in suspects
+    )
+    # Where no single change moves the vote, the features' own bad rates still show what counts against.
+    return _largest(tried) or _largest(enumerate(excess))
+
+
+def _largest(impacts: Iterable[tuple[int, float]]) -> Impacts:
+    raising = [impact for impact in impacts if impact[1] > NEGLIGIBLE]
+    return tuple(sorted(raising, key=lambda impact: -impact[1])[:MOST_REASONS])

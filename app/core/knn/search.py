@@ -1,0 +1,187 @@
+"""The exact neighbour search. Records are held in blocks, and a block is searched all at once."""
+
+import json
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Sequence
+from operator import getitem
+from sys import getsizeof
+from threading import Lock
+from typing import Any, NamedTuple
+
+from app.core.bits import RecordSet, everyone
+from app.core.knn.codes import Codes
+from app.core.knn.planes import Planes, add, ascending, at_most, equal, smallest
+from app.core.knn.terms import Compared, Term
+
+CACHE_BYTES = 128 * 2**20
+# So that one column with a code for every record cannot take the whole cache.
+CACHED_CODES = 512
+
+
+class Records(NamedTuple):
+    """The stored form of a block: a column of codes for each term."""
+
+    ids: Sequence[str]
+    labels: Codes
+    columns: Sequence[Codes]
+
+    @classmethod
+    def load(cls, data: dict[str, Any]) -> "Records":
+        return cls(data["ids"], Codes.load(data["labels"]), [Codes.load(codes) for codes in data["columns"]])
+
+    def to_data(self) -> dict[str, Any]:
+        columns = [codes.to_data() for codes in self.columns]
+        return {"ids": list(self.ids), "labels": self.labels.to_data(), "columns": columns}
+
+    def take(self, positions: Sequence[int]) -> "Records":
+        ids = [self.ids[position] for position in positions]
+        return Records(ids, self.labels.take(positions), [codes.take(positions) for codes in self.columns])
+
+    def without(self, erased: Container[str]) -> "Records":
+        kept = [id_ not in erased for id_ in self.ids]
+        if all(kept):
+            return self
+        ids = [id_ for id_ in self.ids if id_ not in erased]
+        return Records(ids, self.labels.keep(kept), [codes.keep(kept) for codes in self.columns])
+
+
+class _Allowance:
+    """The memory that one model may still spend on ready planes."""
+
+    def __init__(self) -> None:
+        self._left = CACHE_BYTES
+        self._lock = Lock()
+
+    def spend(self, planes: Planes) -> bool:
+        size = getsizeof(planes) + sum(map(getsizeof, planes))
+        with self._lock:
+            if size > self._left:
+                return False
+            self._left -= size
+            return True
+
+
+class _ReadyPlanes(dict[int, Planes]):
+    """One term's distances to a block's records, by the applicant's code.
+
+    Threads that miss together work out the same planes, so it does not matter whose are kept.
+    """
+
+    def __init__(self, term: Term, codes: Codes, allowance: _Allowance) -> None:
+        self._term = term
+        self._column = Compared(codes)
+        self._allowance = allowance
+
+    def __missing__(self, code: int) -> Planes:
+        planes = tuple(self._term.measure(code, self._column))
+        if len(self) < CACHED_CODES and self._allowance.spend(planes):
+            self[code] = planes
+        return planes
+
+
+class Block:
+    def __init__(self, records: Records, terms: Sequence[Term], classes: int, allowance: _Allowance) -> None:
+        self.size = len(records.ids)
+        self.everyone = everyone(self.size)
+        self.labels = records.labels
+        self.columns = records.columns
+        label_planes = records.labels.planes()
+        self.by_class = [equal(label_planes, label, self.everyone) for label in range(classes)]
+        self.ready = [_ReadyPlanes(*pair, allowance) for pair in zip(terms, self.columns, strict=True)]
+        # Ids are seldom read, and take a fifth of the memory as one text.
+        self._ids = json.dumps(list(records.ids))
+
+    def records(self) -> Records:
+        return Records(json.loads(self._ids), self.labels, self.columns)
+
+    def measure(self, codes: Sequence[int]) -> Planes:
+        return add(map(getitem, self.ready, codes))
+
+
+class Measured(NamedTuple):
+    """A block's records lie at `floor` plus their number in `planes`."""
+
+    block: Block
+    floor: int
+    planes: Planes
+
+
+# Some of a block's records, with their distances.
+Found = tuple[Measured, RecordSet]
+
+
+class Index:
+    """Each block of difference adds `step` to a distance, which gives every block a lower bound."""
+
+    def __init__(self, blocks: Iterable[Records], terms: Sequence[Term], classes: int, step: int) -> None:
+        allowance = _Allowance()
+        self.blocks = [Block(records, terms, classes, allowance) for records in blocks]
+        self.classes = classes
+        self._visits = [
+            sorted(
+                ((abs(place - home) * step, block) for place, block in enumerate(self.blocks) if block.size),
+                key=lambda visit: visit[0],
+            )
+            for home in range(len(self.blocks))
+        ]
+
+    def class_counts(self) -> list[int]:
+        return [sum(block.by_class[c].bit_count() for block in self.blocks) for c in range(self.classes)]
+
+    def measure(self, codes: Sequence[int], home: int) -> list[Measured]:
+        return [Measured(block, floor, block.measure(codes)) for floor, block in self._visits[home]]
+
+    def nearest(self, codes: Sequence[int], home: int, k: int) -> list[Found]:
+        """The k nearest records, and every record tied with the last of them."""
+        found: list[Found] = []
+        radius = None
+        for floor, block in self._visits[home]:
+            if radius is not None and floor > radius:
+                break
+            radius = _gather(found, Measured(block, floor, block.measure(codes)), k, radius)
+        return _trim(found, k)
+
+
+def nearest_among(blocks: Iterable[Measured], k: int) -> list[Found]:
+    """As `Index.nearest`, for distances that are already measured."""
+    found: list[Found] = []
+    radius = None
+    for measured in blocks:
+        radius = _gather(found, measured, k, radius)
+    return _trim(found, k)
+
+
+def rings(found: Iterable[Found]) -> Iterator[tuple[int, Block, RecordSet]]:
+    """The records of each block at each distance."""
+    for (block, floor, planes), records in found:
+        for distance, ring in ascending(planes, records):
+            yield floor + distance, block, ring
+
+
+def _gather(found: list[Found], measured: Measured, k: int, radius: int | None) -> int | None:
+    """Adds the block's candidates, and returns a distance within which k records are known to lie."""
+    block, floor, planes = measured
+    if radius is not None:
+        records = at_most(planes, radius - floor, block.everyone)
+    elif block.size >= k:
+        radius, records = smallest(planes, k, block.everyone)
+        radius += floor
+    else:
+        records = block.everyone
+    if records:
+        found.append((measured, records))
+    return radius
+
+
+def _trim(found: list[Found], k: int) -> list[Found]:
+    """Candidates from several blocks may be more than enough."""
+    if len(found) < 2:
+        return found
+    counts: Counter[int] = Counter()
+    for distance, _, ring in rings(found):
+        counts[distance] += ring.bit_count()
+    for radius in sorted(counts):
+        k -= counts[radius]
+        if k <= 0:
+            break
+    return [(part, at_most(part.planes, radius - part.floor, records)) for part, records in found]
