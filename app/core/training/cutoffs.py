@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from math import exp
 
 from app.core.banding import between
@@ -78,15 +78,20 @@ def decision_outcomes(tallies: Sequence[Tally], policy: Policy) -> list[Decision
 
 
 def _with_refer_band(cutoff: float, populations: Sequence[Sequence[float]], reach_down: bool) -> Policy:
-    for reach in _REACHES:
-        low = min(_shifted(cutoff, -reach), cutoff) if reach_down else cutoff
-        high = max(_shifted(cutoff, reach), cutoff)
-        if all(
-            bisect_right(scores, high) - bisect_left(scores, low) <= _MOST_REFERRED * len(scores)
+    """A tree's leaf holds many applicants, so the band may have to stop short on one side."""
+    lows = [min(_shifted(cutoff, -reach), cutoff) for reach in _REACHES if reach_down] + [cutoff]
+    highs = [max(_shifted(cutoff, reach), cutoff) for reach in _REACHES] + [cutoff]
+
+    def is_small_enough(band: tuple[float, float]) -> bool:
+        return all(
+            bisect_right(scores, band[1]) - bisect_left(scores, band[0]) <= _MOST_REFERRED * len(scores)
             for scores in populations
-        ):
-            return Policy(low, high)
-    return Policy(cutoff, cutoff)
+        )
+
+    def width(band: tuple[float, float]) -> list[float]:
+        return sorted([cutoff - band[0], band[1] - cutoff])
+
+    return Policy(*max(filter(is_small_enough, product(lows, highs)), key=width, default=(cutoff, cutoff)))
 
 
 def _shifted(probability: float, log_odds: float) -> float:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import compress
 
 from app.core import evaluation
@@ -10,14 +11,17 @@ from app.core.learner import BAD, Learner, Preset, Progress, Sample
 from app.core.policy import Policy
 from app.core.reasons import wording
 from app.core.table import Column, Table
+from app.core.training.cautions import cautions
 from app.core.training.cutoffs import cutoff_table, decision_outcomes, suggest_policy
 from app.core.training.fairness import fairness
 from app.core.training.features import select_features
+from app.core.training.leaks import LeakSearch
 from app.core.training.lookup import find, find_all
 from app.core.training.out_of_time import out_of_time
 from app.core.training.outcomes import read_outcomes
 from app.core.training.records import Records, arrange
 from app.core.training.results import Importance, OutOfTime, PolicySummary, PossibleReason, Report, Trained
+from app.core.training.signals import signals
 from app.core.training.spec import LEARNERS, TrainingSpec, check_spec
 from app.core.training.validation import FEWEST_RECORDS, HeldOut, cross_validate, part
 from app.errors import InvalidError
@@ -30,7 +34,7 @@ def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: No
     check_spec(spec)
     target = find(table, spec.target, "target")
     dates = _date_column(table, spec)
-    find_all(table, spec.allow_leaks, "allow_leaks")
+    allowed = find_all(table, spec.allow_leaks, "allow_leaks")
     outcomes = read_outcomes(target, spec)
     kept = [label is not None for label in outcomes.labels]
     rows = sum(kept)
@@ -38,6 +42,11 @@ def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: No
     selection = select_features(table, target, spec, preset, kept)
     records = arrange(table.ids, selection, outcomes, dates)
     sample = records.sample
+    features = [column.name for column in selection.features]
+    by_feature = signals(sample) if sample.credit else {}
+    leaks = LeakSearch(by_feature, allowed, features) if sample.credit and preset == "auto" else None
+    if leaks:
+        leaks.check_columns()
     progress(0.1)
 
     def fit(records: Sample, progress: Progress) -> Learner:
@@ -51,13 +60,14 @@ def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: No
             later = out_of_time(dates, records, fit, part(progress, 0.5, 0.6)) if dates else None
     params = held_out.params if held_out and held_out.params else spec.params
     learner = LEARNERS[spec.algorithm].fit(sample, preset, params, part(progress, 0.6, 0.95))
+    if leaks and held_out:
+        leaks.check_model(held_out.tallies, dict(zip(by_feature, learner.importances(), strict=True)))
 
     scores = _reference_scores(learner, sample)
     policy = summary = None
     if sample.credit:
         policy, summary = suggest_policy(spec, preset, sorted(scores), held_out.scores if held_out else ())
         _set_reference(learner, sample, scores, policy)
-    features = [column.name for column in selection.features]
     trained = Trained(
         learner=learner,
         sample=sample,
@@ -78,7 +88,7 @@ def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: No
         reference_scores=sorted(scores),
     )
     progress(1.0)
-    return trained
+    return replace(trained, warnings=cautions(trained, by_feature, allowed))
 
 
 def _date_column(table: Table, spec: TrainingSpec) -> Column | None:
