@@ -1,42 +1,109 @@
 """From a sample and settings to a model."""
 
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+
+from app.core.knn import tuning
 from app.core.knn.codes import Codes
-from app.core.knn.learned import risk_metric
-from app.core.knn.metrics import make_coder, plain_metric
+from app.core.knn.coding import Coder
+from app.core.knn.learned import Evidence
+from app.core.knn.metrics import LEARNED_FROM, Metric, make_coder, plain_metric
 from app.core.knn.model import Neighbours
 from app.core.knn.params import check_params, invalid
-from app.core.knn.risk_score import fit_score
 from app.core.knn.search import Records
 from app.core.learner import RARE_BELOW, Params, Preset, Progress, Sample
 
+TEXTBOOK_K = 3
+# Without a risk axis every block is searched. At this size a search's planes stay in the processor's cache.
+PLAIN_BLOCK = 2**17
+
 
 def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> Neighbours:
-    check_params(params)
-    count = len(sample.ids)
-    if sample.monotone:
-        raise invalid("k-NN cannot guarantee that a feature is monotone. Use id3 or forest, or leave it out.")
-    numbers = any(column.type == "number" for column in sample.features)
-    settings = {"k": 3, "metric": "gower" if numbers else "overlap"}
+    settings = _settings(sample, preset, params)
+    coders, columns = [], []
+    for position, column in enumerate(sample.features):
+        coder = make_coder(sample, position, settings["metric"], RARE_BELOW if preset == "auto" else 1)
+        coders.append(coder)
+        columns.append(Codes.pack(coder.code_all(column.values)))
+        progress(0.3 * len(coders) / len(sample.features))
+    records = Records(sample.ids, Codes.pack(sample.labels), columns)
+    head = records.take(range(min(len(sample.ids), LEARNED_FROM)))
+    build = partial(_build, sample, coders, _metric_maker(settings["metric"], coders, head, sample.classes))
+    progress(0.5)
     if preset == "auto":
-        settings = {
-            "k": round(count**0.5),
-            "metric": "learned" if sample.classes == 2 else "gower",
-            "smoothing": 10,
-        }
-    settings |= params
-    if settings["k"] > count:
-        raise invalid(f"k is {settings['k']}, but there are only {count} records. Choose a smaller k.")
-    rare_below = RARE_BELOW if preset == "auto" else 1
-    coders = [make_coder(sample, at, settings["metric"], rare_below) for at in range(len(sample.features))]
-    columns = [Codes.pack(c.code_all(f.values)) for c, f in zip(coders, sample.features, strict=True)]
-    if settings["metric"] == "learned":
-        codes = [column.unpack() for column in columns]
-        score = fit_score(coders, codes, sample.labels)
-        scores = score.score_all(codes, count)
-        metric = risk_metric(coders, score, sorted(scores), 1)
-        columns.append(Codes.pack(list(map(metric.axis.level, scores))))
-    else:
-        metric = plain_metric(coders, settings["metric"])
+        settings = _tuned(settings, head, build, lambda done: progress(0.5 + 0.4 * done))
+    model = build(settings, records)
     progress(1.0)
-    blocks = [Records(sample.ids, Codes.pack(sample.labels), columns)]
-    return Neighbours(settings, coders, metric, blocks, sample.classes, sample.credit)
+    return model
+
+
+def _settings(sample: Sample, preset: Preset, params: Params) -> Params:
+    """The preset's settings under the given ones. What is still missing under `auto` will be tuned."""
+    check_params(params)
+    if sample.monotone:
+        raise invalid("k-NN cannot guarantee that a feature is monotone. Drop that, or train id3 or forest.")
+    settings: Params = {"metric": "learned", **params}
+    if preset == "textbook":
+        has_numbers = any(column.type == "number" for column in sample.features)
+        settings = {"k": TEXTBOOK_K, "metric": "gower" if has_numbers else "overlap", **params}
+        check_params(settings)
+    if settings.get("k", 1) > len(sample.ids):
+        raise invalid(
+            f"k is {settings.get('k', 1)}, but there are only {len(sample.ids)} records to train on. "
+            "Choose a smaller k, or add records."
+        )
+    return settings
+
+
+def _metric_maker(
+    name: str, coders: Sequence[Coder], head: Records, classes: int
+) -> Callable[[float, int], Metric]:
+    """The metric for a risk weight and a number of records."""
+    if name != "learned":
+        return lambda _weight, _records: plain_metric(coders, name)
+    return Evidence(coders, head.unpack(), head.labels.unpack(), classes).metric
+
+
+def _tuned(
+    given: Params, head: Records, build: Callable[[Params, Records], Neighbours], progress: Progress
+) -> Params:
+    variants = [given]
+    if given["metric"] == "learned" and "risk_weight" not in given:
+        variants = [{**given, "risk_weight": weight} for weight in tuning.RISK_WEIGHTS]
+    elif given.keys() >= {"k", "weighting", "smoothing"}:
+        return given
+    trials: list[tuning.Trial] = []
+    for done, variant in enumerate(variants, 1):
+        model = build({"k": 1, **variant}, head)
+        trials += tuning.try_votes(model, head.unpack(), head.labels.unpack(), variant)
+        progress(done / len(variants))
+    return tuning.choose(trials)
+
+
+def _build(
+    sample: Sample,
+    coders: Sequence[Coder],
+    make_metric: Callable[[float, int], Metric],
+    settings: Params,
+    records: Records,
+) -> Neighbours:
+    metric = make_metric(settings.get("risk_weight", 1.0), len(records.ids))
+    return Neighbours(settings, coders, metric, _blocks(metric, records), sample.classes, sample.credit)
+
+
+def _blocks(metric: Metric, records: Records) -> list[Records]:
+    count = len(records.ids)
+    if axis := metric.axis:
+        scores = axis.score.score_all(records.unpack())
+        levels = Codes.pack(list(map(axis.level, scores)))
+        records = records._replace(columns=[*records.columns, levels])
+        if axis.cuts:
+            homes: list[list[int]] = [[] for _ in range(len(axis.cuts) + 1)]
+            for position, score in enumerate(scores):
+                homes[bisect_right(axis.cuts, score)].append(position)
+            return [records.take(positions) for positions in homes]
+    blocks = -(-count // PLAIN_BLOCK)
+    ends = [count * block // blocks for block in range(blocks + 1)]
+    return [records.take(range(start, stop)) for start, stop in pairwise(ends)]

@@ -1,14 +1,68 @@
-"""The learned metric."""
+"""The learned metric: a blend of how alike two applicants are in risk, and how alike they are in rank."""
 
+from collections import Counter
 from collections.abc import Sequence
+from math import fsum
 
 from app.core.knn.coding import Coder
 from app.core.knn.metrics import Metric, RiskAxis
-from app.core.knn.risk_score import RiskScore
-from app.core.knn.terms import Gap, Lookup
+from app.core.knn.risk_score import RiskScore, fit_score
+from app.core.knn.terms import Gap, Lookup, Term
+
+# Distances are rounded to 1/unit. Ranks need the finer unit; a coarse one means fewer planes to add.
+RISK_UNIT, RANK_UNIT = 4, 24
+# How much more a difference in the whole score counts than the same difference in one feature's effect.
+AXIS_WEIGHT = 2
+# The rank distance between two different categories; the lowest and highest band of a number are 1 apart.
+MISMATCH = 0.5
+# A block of this size is searched in little more time than an empty one.
+SMALLEST_BLOCK = 2500
+MOST_BLOCKS = 64
+# With more than two classes, this many of the commonest each get a score against the rest.
+SCORED_CLASSES = 8
 
 
-def risk_metric(coders: Sequence[Coder], score: RiskScore, ordered: Sequence[float], weight: float) -> Metric:
-    terms = [Lookup([[round(abs(a - b) * 6) for b in own] for a in own]) for own in score.effects]
-    top = int((ordered[-1] - ordered[0]) * 12)
-    return Metric([*terms, Gap(top + 1, top)], 6, RiskAxis(score, [], ordered[0], 12, top))
+class Evidence:
+    """What the learned metric knows of the classes, from which it can be built at any `risk_weight`."""
+
+    def __init__(
+        self, coders: Sequence[Coder], columns: Sequence[Sequence[int]], labels: Sequence[int], classes: int
+    ) -> None:
+        self._coders = coders
+        self._ordered: list[float] = []
+        if classes == 2:
+            self._scores = [fit_score(coders, columns, labels)]
+            self._ordered = sorted(self._scores[0].score_all(columns))
+        else:
+            scored = [label for label, _ in Counter(labels).most_common(SCORED_CLASSES)]
+            self._scores = [fit_score(coders, columns, [own == c for own in labels]) for c in scored]
+
+    def metric(self, risk_weight: float, records: int) -> Metric:
+        unit = round(risk_weight * RISK_UNIT + (1 - risk_weight) * RANK_UNIT)
+        terms: list[Term] = [self._term(at, risk_weight, unit) for at in range(len(self._coders))]
+        spreads = [fsum(own) for own in zip(*(score.spreads for score in self._scores), strict=True)]
+        total = fsum(spreads)
+        even = 1 / len(spreads)
+        shares = [risk_weight * own / total + (1 - risk_weight) * even if total else even for own in spreads]
+        if not self._ordered:
+            return Metric(terms, unit, shares)
+        axis = self._axis(self._scores[0], risk_weight * AXIS_WEIGHT * unit, records)
+        return Metric([*terms, Gap(axis.top_level + 1, axis.top_level)], unit, shares, axis)
+
+    def _term(self, position: int, risk_weight: float, unit: int) -> Lookup:
+        coder = self._coders[position]
+        effects = [score.effects[position] for score in self._scores]
+
+        def distance(a: int, b: int) -> int:
+            risk = fsum(abs(own[a] - own[b]) for own in effects) / len(effects)
+            rank = abs(a - b) / coder.bands if max(a, b) < coder.bands else MISMATCH * (a != b)
+            return round(unit * (risk_weight * risk + (1 - risk_weight) * rank))
+
+        return Lookup([[distance(a, b) for b in range(coder.size)] for a in range(coder.size)])
+
+    def _axis(self, score: RiskScore, levels_per_point: float, records: int) -> RiskAxis:
+        ordered = self._ordered
+        blocks = min(records // SMALLEST_BLOCK, MOST_BLOCKS) if levels_per_point else 1
+        cuts = sorted({ordered[len(ordered) * block // blocks] for block in range(1, blocks)} - {ordered[0]})
+        top_level = int((ordered[-1] - ordered[0]) * levels_per_point)
+        return RiskAxis(score, cuts, ordered[0], levels_per_point, top_level)

@@ -7,11 +7,14 @@ from operator import getitem
 from typing import Any
 
 from app.core.knn.coding import Coder, by_range, by_rank, by_value
+from app.core.knn.params import invalid
 from app.core.knn.risk_score import RiskScore
 from app.core.knn.terms import Gap, Term, load_term
 from app.core.learner import Sample
 
 GOWER_STEPS = 128
+# Bands, effects and settings are learned from this many records, which are a fair sample of the rest.
+LEARNED_FROM = 40_000
 LEARNED_BANDS = 24
 # A learned term looks its distances up by byte.
 LEARNED_VALUES = 200
@@ -42,17 +45,18 @@ class Metric:
 
     terms: Sequence[Term]
     unit: int
+    importances: Sequence[float]
     axis: RiskAxis | None = None
 
     @property
     def step(self) -> int:
         """A record in another risk block is further away than any in the applicant's own."""
-        return 0 if self.axis is None else sum(term.most for term in self.terms) + 1
+        return sum(term.most for term in self.terms) + 1 if self.axis and self.axis.cuts else 0
 
     @classmethod
     def load(cls, data: dict[str, Any]) -> "Metric":
         axis = data["axis"] and RiskAxis(**data["axis"] | {"score": RiskScore(**data["axis"]["score"])})
-        return cls([load_term(term) for term in data["terms"]], data["unit"], axis)
+        return cls([load_term(term) for term in data["terms"]], data["unit"], data["importances"], axis)
 
     def to_data(self) -> dict[str, Any]:
         return asdict(self)
@@ -67,13 +71,18 @@ def make_coder(sample: Sample, position: int, metric: str, rare_below: int) -> C
         )
     if metric == "overlap":
         return by_value(column.values, sample.ids, rare_below=1)
+    if len(special) > LEARNED_VALUES:
+        raise invalid(f"k-NN takes at most {LEARNED_VALUES} special codes for {column.name}. Declare fewer.")
     if metric == "gower":
         return by_range(column.values, special, GOWER_STEPS)
-    return by_rank(column.values[:50_000], special, LEARNED_BANDS)
+    return by_rank(column.values[:LEARNED_FROM], special, LEARNED_BANDS)
 
 
 def plain_metric(coders: Sequence[Coder], name: str) -> Metric:
     """Overlap counts the features that differ. Gower's distance is the mean over the features."""
+    count = len(coders)
     if name == "overlap":
-        return Metric([Gap(0, 1)] * len(coders), unit=1)
-    return Metric([Gap(coder.bands, GOWER_STEPS) for coder in coders], unit=GOWER_STEPS * len(coders))
+        return Metric([Gap(0, 1)] * count, 1, [1 / count] * count)
+    return Metric(
+        [Gap(coder.bands, GOWER_STEPS) for coder in coders], GOWER_STEPS * count, [1 / count] * count
+    )

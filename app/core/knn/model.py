@@ -9,10 +9,13 @@ from app.core.knn import reasons
 from app.core.knn.coding import Coder, code_row
 from app.core.knn.metrics import Metric
 from app.core.knn.risk_score import logistic
-from app.core.knn.search import Found, Index, Records, rings
+from app.core.knn.search import Found, Index, Records, nearest_among, rings
 from app.core.knn.voting import Vote
-from app.core.learner import BAD, Estimate, Params
+from app.core.learner import BAD, GOOD, Estimate, Params
 from app.core.table import Row, Value
+
+# Log-odds past this would round to a certainty.
+SUREST = 12.0
 
 
 class Neighbours:
@@ -44,7 +47,7 @@ class Neighbours:
 
     def estimate(self, row: Row, reasons_from: float = 2.0) -> Estimate:
         codes = code_row(self._coders, row)
-        probabilities = self._probabilities(codes)
+        probabilities = self._vote.probabilities(*self.search(codes, self._vote.k))
         if self._reference and probabilities[BAD] >= reasons_from:
             return Estimate(probabilities, self._impacts(codes, probabilities[BAD]))
         return Estimate(probabilities)
@@ -56,12 +59,15 @@ class Neighbours:
         return range(len(self._coders))
 
     def importances(self) -> Sequence[float]:
-        return [1 / len(self._coders)] * len(self._coders)
+        return self._metric.importances
 
     def set_reference(self, approved: Sequence[Sequence[Value]]) -> None:
-        if not self._credit or not approved[0]:
+        if not self._credit:
             return
-        columns = [coder.code_all(values) for coder, values in zip(self._coders, approved, strict=True)]
+        if any(approved):
+            columns = [coder.code_all(values) for coder, values in zip(self._coders, approved, strict=True)]
+        else:
+            columns = [self._codes_of_good_loans(position) for position in range(len(self._coders))]
         if self._metric.axis:
             self._reference = reasons.mean_effects(self._metric.axis.score, columns)
         else:
@@ -69,7 +75,7 @@ class Neighbours:
 
     def neighbours(self, row: Row, limit: int) -> list[tuple[str, float, int]]:
         """The id, distance and class of up to `limit` of the records that vote; nearest first, ties by id."""
-        found, _ = self._search(code_row(self._coders, row))
+        found, _ = self.search(code_row(self._coders, row), self._vote.k)
         records = {part.block: part.block.records() for part, _ in found}
         labels = {block: block.labels.unpack() for block in records}
         voters = sorted(
@@ -84,8 +90,9 @@ class Neighbours:
         ids: list[str] = []
         matrix = []
         for home, block in enumerate(self._index.blocks):
-            ids += block.records().ids
-            for codes in zip(*(column.unpack() for column in block.columns), strict=True):
+            records = block.records()
+            ids += records.ids
+            for codes in zip(*records.unpack(), strict=True):
                 row = {other: [0.0] * other.size for other in self._index.blocks}
                 everything = ((part, part.block.everyone) for part in self._index.measure(codes, home))
                 for distance, other, ring in rings(everything):
@@ -117,22 +124,31 @@ class Neighbours:
             "reference": self._reference,
         }
 
-    def _search(self, codes: list[int]) -> tuple[list[Found], Sequence[float]]:
+    def search(self, codes: Sequence[int], k: int) -> tuple[list[Found], Sequence[float]]:
+        """A coded applicant's neighbours, and the class probabilities to expect without them."""
         if self._metric.axis is None:
-            return self._index.nearest(codes, 0, self._vote.k), self._class_shares
+            return self._index.nearest(codes, 0, k), self._class_shares
         score, home, level = self._metric.axis.locate(codes)
-        risk = logistic(score)
-        return self._index.nearest([*codes, level], home, self._vote.k), (1 - risk, risk)
+        risk = logistic(max(-SUREST, min(score, SUREST)))
+        return self._index.nearest([*codes, level], home, k), (1 - risk, risk)
 
-    def _probabilities(self, codes: list[int]) -> tuple[float, ...]:
-        return self._vote.probabilities(*self._search(codes), self._metric.unit)
+    def _codes_of_good_loans(self, position: int) -> list[int]:
+        return [
+            code
+            for block in self._index.blocks
+            for code, label in zip(block.columns[position].unpack(), block.labels.unpack(), strict=True)
+            if label == GOOD
+        ]
 
     def _impacts(self, codes: list[int], probability: float) -> reasons.Impacts:
         if self._metric.axis:
             return reasons.by_score(self._metric.axis.score, self._reference, codes, probability)
+        measured = self._index.measure(codes, 0)
 
         def fall(position: int, code: int) -> float:
-            return probability - self._probabilities([*codes[:position], code, *codes[position + 1 :]])[BAD]
+            changed = (part.swap(position, codes[position], code) for part in measured)
+            found = nearest_among(changed, self._vote.k)
+            return probability - self._vote.probabilities(found, self._class_shares)[BAD]
 
         return reasons.by_trial(self._bad_rates, self._reference, codes, fall)
 

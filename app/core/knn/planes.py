@@ -38,6 +38,17 @@ def add(numbers: Iterable[Planes]) -> Planes:
     return total
 
 
+def subtract(planes: Planes, part: Planes) -> Planes:
+    """No number in `part` may be the larger."""
+    rest = []
+    borrow = 0
+    for plane, taken in zip_longest(planes, part, fillvalue=0):
+        odd = plane ^ taken
+        rest.append(odd ^ borrow)
+        borrow ^= odd & (taken ^ borrow)
+    return rest
+
+
 def difference(planes: Planes, number: int, records: RecordSet) -> Planes:
     """How far the numbers of `records` lie from `number`; zero for the other records."""
     digits = []

@@ -1,8 +1,9 @@
 """An additive logistic model: each code of each feature adds its effect to the log-odds of a class."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import log, tanh
+from math import fsum, log, sqrt, tanh
 from operator import add, mul
 
 from app.core.knn.coding import Coder
@@ -22,9 +23,11 @@ def logistic(log_odds: float) -> float:
 class RiskScore:
     base: float
     effects: Sequence[Sequence[float]]
+    # The standard deviation of each feature's effect over the records.
+    spreads: Sequence[float]
 
-    def score_all(self, columns: Sequence[Sequence[int]], records: int) -> list[float]:
-        scores = [self.base] * records
+    def score_all(self, columns: Sequence[Sequence[int]]) -> list[float]:
+        scores = [self.base] * len(columns[0])
         for effects, codes in zip(self.effects, columns, strict=True):
             scores = list(map(add, scores, map(effects.__getitem__, codes)))
         return scores
@@ -46,8 +49,19 @@ def fit_score(coders: Sequence[Coder], columns: Sequence[Sequence[int]], labels:
             steps = [max(-2.0, min(new - old, 2.0)) * stride for new, old in zip(best, own, strict=True)]
             own[:] = map(add, own, steps)
             scores = [score + steps[code] for score, code in zip(scores, codes, strict=True)]
-    # Whole multiples of a power of two add up exactly, in any order.
-    return RiskScore(_binary(base), [[_binary(effect) for effect in own] for own in effects])
+    return _centred(base, effects, columns)
+
+
+def _centred(base: float, effects: Sequence[list[float]], columns: Sequence[Sequence[int]]) -> RiskScore:
+    """The average record's effect becomes zero, which is also the effect of a code that no record has."""
+    spreads = []
+    for own, codes in zip(effects, columns, strict=True):
+        counts = Counter(codes)
+        mean = fsum(own[code] * count for code, count in counts.items()) / len(codes)
+        base += mean
+        own[:] = [_binary(effect - mean) if code in counts else 0.0 for code, effect in enumerate(own)]
+        spreads.append(sqrt(fsum(own[code] ** 2 * count for code, count in counts.items()) / len(codes)))
+    return RiskScore(_binary(base), effects, spreads)
 
 
 def _penalised(targets: list[float], curvatures: list[float], bands: int) -> list[float]:
@@ -67,4 +81,5 @@ def _penalised(targets: list[float], curvatures: list[float], bands: int) -> lis
 
 
 def _binary(number: float) -> float:
+    """Whole multiples of a power of two add up exactly, in any order."""
     return round(number * 4096) / 4096

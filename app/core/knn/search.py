@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from app.core.bits import RecordSet, everyone
 from app.core.knn.codes import Codes
-from app.core.knn.planes import Planes, add, ascending, at_most, equal, smallest
+from app.core.knn.planes import Planes, add, ascending, at_most, equal, smallest, subtract
 from app.core.knn.terms import Compared, Term
 
 CACHE_BYTES = 128 * 2**20
@@ -32,6 +32,9 @@ class Records(NamedTuple):
     def to_data(self) -> dict[str, Any]:
         columns = [codes.to_data() for codes in self.columns]
         return {"ids": list(self.ids), "labels": self.labels.to_data(), "columns": columns}
+
+    def unpack(self) -> list[Sequence[int]]:
+        return [codes.unpack() for codes in self.columns]
 
     def take(self, positions: Sequence[int]) -> "Records":
         ids = [self.ids[position] for position in positions]
@@ -104,6 +107,11 @@ class Measured(NamedTuple):
     block: Block
     floor: int
     planes: Planes
+
+    def swap(self, position: int, old: int, new: int) -> "Measured":
+        """The distances from an applicant who differs in one code."""
+        ready = self.block.ready[position]
+        return self._replace(planes=add([subtract(self.planes, ready[old]), ready[new]]))
 
 
 # Some of a block's records, with their distances.
