@@ -1,0 +1,19 @@
+"""The one file reader: bytes to records, and records to typed columns."""
+
+from app.importing.dataset import ColumnInfo, Dataset, read_dataset
+from app.importing.notes import FileWarning, Skipped
+from app.importing.options import Limits, ReadOptions
+from app.importing.rows import BrokenRow, Rows, read_rows
+
+__all__ = [
+    "BrokenRow",
+    "ColumnInfo",
+    "Dataset",
+    "FileWarning",
+    "Limits",
+    "ReadOptions",
+    "Rows",
+    "Skipped",
+    "read_dataset",
+    "read_rows",
+]

@@ -1,0 +1,75 @@
+"""Tells the kinds of file apart by their content, and opens each."""
+
+import gzip
+import os
+import re
+import tempfile
+import zlib
+from collections.abc import Collection
+from contextlib import ExitStack
+from itertools import chain
+from typing import IO
+
+from app.errors import InvalidError
+from app.importing.decoding import text_blocks
+from app.importing.delimited import delimited_sheet
+from app.importing.grid import Grid
+from app.importing.json_records import JsonRecords
+from app.importing.notes import Notes
+from app.importing.options import Limits, ReadOptions
+from app.importing.source import Source, unreadable
+from app.importing.workbooks import XLS, XLSX, workbook_sheet
+
+_GZIP = b"\x1f\x8b"
+# A header such as `[Loan ID],[Amount]` is no JSON.
+_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[-\[\]{"0-9]|null\b|true\b|false\b|$))')
+
+
+def unpacked(file: IO[bytes], limits: Limits, cleanup: ExitStack) -> tuple[IO[bytes], int]:
+    """The file's content, out of its gzip wrapping if it has one, and its size."""
+    size = file.seek(0, os.SEEK_END)
+    limits.check_bytes(size)
+    if not _start(file).startswith(_GZIP):
+        return file, size
+    content = cleanup.enter_context(tempfile.SpooledTemporaryFile(8 * 2**20))  # noqa: SIM115
+    with gzip.GzipFile(fileobj=file, mode="rb") as packed:
+        while piece := _read_packed(packed):
+            limits.check_bytes(content.tell() + len(piece))
+            content.write(piece)
+    return content, content.tell()
+
+
+def open_source(
+    file: IO[bytes],
+    options: ReadOptions,
+    limits: Limits,
+    expected: Collection[str],
+    notes: Notes,
+    cleanup: ExitStack,
+) -> Source:
+    """`expected` holds names that the header should have, which helps to find it."""
+    if _start(file).startswith((XLSX, XLS)):
+        sheet = workbook_sheet(file, options.sheet, limits, notes, cleanup)
+    else:
+        blocks = text_blocks(file, cleanup)
+        first = next(blocks, "")
+        if not first:
+            raise InvalidError("empty_file", "The file is empty. Send a header and at least one record.")
+        if _JSON.match(first):
+            return JsonRecords(first, blocks, limits)
+        sheet = delimited_sheet(chain([first], blocks), options.delimiter, limits)
+    return Grid(sheet, options.header_row, expected, limits, notes)
+
+
+def _start(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    start = file.read(8)
+    file.seek(0)
+    return start
+
+
+def _read_packed(packed: gzip.GzipFile) -> bytes:
+    try:
+        return packed.read(2**20)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise unreadable("gzip file") from None

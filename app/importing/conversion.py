@@ -1,0 +1,160 @@
+"""Reads a whole column in its settled format, or refuses it by line."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from itertools import compress
+from math import isfinite
+
+from app.core.table import Value
+from app.core.values import BadValueError, ColumnFormat, as_text, category_key, cell_reader
+from app.core.values.dates import parse_date
+from app.core.values.numbers import parse_number
+from app.errors import InvalidError
+from app.importing.conventions import CONVENTION, convention
+from app.importing.evidence import SEPARATOR, Evidence, shapes
+from app.importing.notes import quoted
+from app.importing.options import ReadOptions
+from app.importing.source import Cell
+
+_SETTLED_BY = {"number": "decimal=point or decimal=comma", "date": "day_first=true or day_first=false"}
+_DRESSING = " \xa0\u202f'%$€£)"
+_UNDRESSED = {".": str.maketrans("(", "-", _DRESSING + ","), ",": str.maketrans("(,", "-.", _DRESSING + ".")}
+
+
+@dataclass(frozen=True)
+class ColumnCells:
+    name: str
+    cells: list[Cell]
+    where: Callable[[int], str]
+
+    def cite(self, cell: Cell) -> str:
+        return f"{quoted(cell)} in {self.where(self.cells.index(cell))}"
+
+    def first(self, test: Callable[[str], object]) -> str:
+        return self.cite(
+            next(cell for cell in dict.fromkeys(self.cells) if isinstance(cell, str) and test(cell))
+        )
+
+    def refusal(self, code: str, cause: str) -> InvalidError:
+        return InvalidError(code, f"In the column {quoted(self.name)}, {cause}")
+
+
+def check_convention(
+    column: ColumnCells, format: ColumnFormat, evidence: Evidence, options: ReadOptions
+) -> None:
+    """Refuses a column that could be read in two ways, or is written in two."""
+    if format.type not in CONVENTION:
+        return
+    reading, way_out = convention(format, format.type), _SETTLED_BY[format.type]
+    is_given = convention(options, format.type) is not None
+
+    def readings(text: str) -> dict[object, str]:
+        if format.type == "date":
+            return dict(parse_date(text).items())
+        number = parse_number(text)
+        return dict(number.readings.items()) if number else {}
+
+    def only_read_as(shown: object) -> str:
+        return column.first(lambda text: list(readings(text)) == [shown])
+
+    if len(evidence.shown) > 1 and not is_given:
+        one, other = map(only_read_as, sorted(evidence.shown))
+        raise column.refusal(
+            "mixed_formats",
+            f"{one} and {other} are written in different ways. Correct one, or set {way_out}.",
+        )
+    if evidence.is_ambiguous and reading is None:
+        cell = column.first(lambda text: len(set(readings(text).values())) > 1)
+        raise column.refusal(
+            f"ambiguous_{format.type}",
+            f"{cell} can be read in two ways, and no other cell settles it. Set {way_out}.",
+        )
+    if evidence.is_ambiguous and evidence.shown - {reading}:
+        cell = only_read_as((evidence.shown - {reading}).pop())
+        raise column.refusal(
+            "mixed_formats",
+            f"{cell} does not fit the option {CONVENTION[format.type]}. Correct one or the other.",
+        )
+
+
+def with_unit(column: ColumnCells, format: ColumnFormat, evidence: Evidence) -> ColumnFormat:
+    """The first unit in the column is its own, so that a cell in another is refused when it is read."""
+    if not evidence.units - {None}:
+        return format
+    numbers = (parse_number(cell) for cell in column.cells if isinstance(cell, str))
+    return replace(format, unit=next((number.unit for number in numbers if number and number.unit), None))
+
+
+def read_column(column: ColumnCells, format: ColumnFormat) -> dict[Cell, Value]:
+    """The value of each distinct cell."""
+    values: dict[Cell, Value] = dict.fromkeys(column.cells)
+    unread: Collection[Cell] = list(values)
+    if format.type == "number" and len(values) > 1000:
+        read_in_bulk = _bulk_numbers([cell for cell in values if type(cell) is str], format)
+        values.update(read_in_bulk.items())
+        unread = [cell for cell in unread if cell not in read_in_bulk]
+    read = cell_reader(format)
+    cell = None
+    try:
+        for cell in unread:
+            values[cell] = read(cell)
+    except BadValueError as error:
+        raise column.refusal(
+            "bad_value",
+            f"{column.cite(cell)} {error}. Correct it, or read it as a blank with missing={quoted(cell)}, "
+            f"or keep the column as it is written with type={quoted(column.name + ':category')}.",
+        ) from None
+    return values
+
+
+def check_percentages(column: ColumnCells, values: dict[Cell, Value]) -> None:
+    """Among percentages, a bare 0.09 may be 9% or 0.09%."""
+    for cell, value in values.items():
+        if isinstance(value, float) and 0 < abs(value) < 1 and "%" not in str(cell):
+            raise column.refusal(
+                "mixed_formats",
+                f"{column.cite(cell)} has no % sign as others do, so it may be a fraction. "
+                f"Add the sign, or take it as a percentage with type={quoted(column.name + ':number')}.",
+            )
+
+
+def read_ids(column: ColumnCells) -> list[Value]:
+    ids: list[Value] = list(map(as_text, column.cells))
+    distinct = set(ids)
+    if "" in distinct:
+        raise column.refusal(
+            "missing_id", f"{column.where(ids.index(''))} has no id. Give it one, or leave id_column out."
+        )
+    first_rows: dict[Value, int] = {}
+    for row, record_id in enumerate(ids if len(distinct) < len(ids) else ()):
+        if first_rows.setdefault(record_id, row) != row:
+            raise column.refusal(
+                "duplicate_id",
+                f"{column.where(row)} repeats the id {quoted(record_id)} of {column.where(first_rows[record_id])}. "
+                "Make the ids unique, or leave id_column out.",
+            )
+    return ids
+
+
+def _bulk_numbers(texts: list[str], format: ColumnFormat) -> dict[str, float]:
+    """Strips and converts texts in a few calls, for each shape on which that agrees with the reader."""
+    if format.fractions or any(parse_number(category_key(word)) for word in format.missing):
+        return {}
+    read, table = cell_reader(format), _UNDRESSED[format.decimal or "."]
+
+    def agrees(shape: str) -> bool:
+        try:
+            return (
+                "e" not in shape.lower()
+                and isfinite(value := float(shape.translate(table)))
+                and value == read(shape)
+            )
+        except ValueError:
+            return False
+
+    all_shapes = shapes(texts)
+    verdicts = {shape: agrees(shape) for shape in set(all_shapes)}
+    texts = list(compress(texts, map(verdicts.__getitem__, all_shapes)))
+    del all_shapes
+    plain = SEPARATOR.join(texts).translate(table).split(SEPARATOR) if texts else []
+    return dict(zip(texts, map((0.0).__add__, map(float, plain)), strict=True))

@@ -1,0 +1,102 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from app.core.values.numbers import parse_number
+from app.errors import InvalidError, LoanleafError, TooLargeError
+from app.importing.options import Limits
+from app.importing.sheet import Sheet
+from app.importing.source import NumberedRow
+
+# The rarer a character is inside values, the earlier it stands, and the earlier one wins a tie.
+_DELIMITERS = "\t;|,"
+_SAMPLE_LINES = 50
+
+
+def delimited_sheet(blocks: Iterator[str], delimiter: str | None, limits: Limits) -> Sheet:
+    feed = _LineFeed(blocks, limits)
+    lines = chain.from_iterable(feed)
+    head = list(islice(lines, _SAMPLE_LINES))
+    sample = [line[:10_000] for line in head if line.strip()]
+    delimiter = delimiter or _find_delimiter(sample)
+    padded = re.search(re.escape(delimiter) + ' +"', "".join(sample)) is not None
+    return Sheet(
+        rows=_rows(chain(head, lines), delimiter, padded, feed),
+        decimal="." if delimiter == "," else None,
+        starts_quoted=all(line.startswith('"') for line in sample[:3]),
+    )
+
+
+class _LineFeed:
+    """Cuts blocks of text into whole lines, and stops a record that goes on without end."""
+
+    def __init__(self, blocks: Iterator[str], limits: Limits) -> None:
+        self._blocks = blocks
+        self._limits = limits
+        self.record_start = 1
+
+    def __iter__(self) -> Iterator[list[str]]:
+        unfinished = ""
+        seen_start, length = 0, 0
+        for block in self._blocks:
+            lines = io.StringIO(unfinished + block, newline="").readlines()
+            self._limits.check_record(max(map(len, lines)))
+            unfinished = lines.pop()  # even a final \r may be half of \r\n
+            yield lines
+            length = length + len(block) if seen_start == self.record_start > 1 else 0
+            seen_start = self.record_start
+            self._limits.check_record(length // 2)
+        yield [unfinished]
+
+
+def _rows(lines: Iterator[str], delimiter: str, padded: bool, feed: _LineFeed) -> Iterator[NumberedRow]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, strict=True)
+    try:
+        for row in reader:
+            yield feed.record_start, row
+            feed.record_start = reader.line_num + 1
+    except csv.Error as error:
+        raise _refusal(error, feed.record_start, reader.line_num) from None
+
+
+def _refusal(error: csv.Error, first_line: int, last_line: int) -> LoanleafError:
+    if "field limit" in str(error) and first_line == last_line:
+        return TooLargeError(
+            "cell_too_long",
+            f"A cell on line {first_line} has more than {csv.field_size_limit():,} characters, "
+            "which is the limit. Shorten it.",
+        )
+    return InvalidError(
+        "bad_quotes",
+        f"A quote on line {first_line} is not closed where its cell ends. "
+        'Close it, and write a quote inside a quoted cell twice ("").',
+    )
+
+
+def _find_delimiter(sample: list[str]) -> str:
+    text = "".join(sample)
+    candidates = [delimiter for delimiter in _DELIMITERS if delimiter in text] or [","]
+    if candidates == [","] and _is_one_column_of_numbers(sample):
+        return "\t"
+    if len(candidates) == 1:
+        return candidates[0]
+    return max(candidates, key=lambda delimiter: _regularity(sample, delimiter))
+
+
+def _is_one_column_of_numbers(sample: list[str]) -> bool:
+    """Under a header with no comma, 13,5 is one cell."""
+    return bool(sample) and "," not in sample[0] and all(map(parse_number, sample[1:]))
+
+
+def _regularity(sample: list[str], delimiter: str) -> int:
+    """Counts the rows that the delimiter splits, and again those that it splits alike."""
+    try:
+        widths = Counter(len(row) for row in csv.reader(sample, delimiter=delimiter) if len(row) > 1)
+    except csv.Error:
+        return 0
+    return widths.total() + max(widths.values(), default=0)

@@ -1,0 +1,99 @@
+"""What a column's cells show about how its numbers or dates are written."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from app.core.values import fold
+from app.core.values.dates import parse_date
+from app.core.values.formats import EXPORTED_MISSING, USUAL_MISSING
+from app.core.values.numbers import WrittenNumber, parse_number
+
+# No cell holds NUL, so many cells can be joined with it and handled in one call.
+SEPARATOR = "\0"
+_LEADING_ZERO = re.compile(r"0(?<![0-9.,]0)")
+_ONES = str.maketrans("0123456789\1", "11111111110")
+_ALWAYS_POINT = ("$", "£")
+
+
+@dataclass
+class Evidence:
+    """`shown` has the decimal marks, or the values of `day_first`, that some cell cannot be read without."""
+
+    shown: set[Any] = field(default_factory=set)
+    is_ambiguous: bool = False
+    # The reading that the spelling makes usual, if no cell shows one.
+    customary: Any = None
+    units: set[str | None] = field(default_factory=set)
+    exported_missing: set[str] = field(default_factory=set)
+    strays: list[str] = field(default_factory=list)
+
+    def add(self, other: "Evidence") -> None:
+        """Strays and units are left out, since a batch judges them row by row."""
+        self.shown |= other.shown
+        self.is_ambiguous |= other.is_ambiguous
+        self.exported_missing |= other.exported_missing
+
+    @property
+    def only_reading(self) -> Any:
+        return next(iter(self.shown)) if len(self.shown) == 1 else None
+
+
+def shapes(texts: Collection[str]) -> list[str]:
+    """Each text with 1 for every digit but a leading zero. A million amounts have a dozen shapes."""
+    return _LEADING_ZERO.sub("\1", SEPARATOR.join(texts)).translate(_ONES).split(SEPARATOR) if texts else []
+
+
+def number_evidence(texts: Collection[str]) -> Evidence:
+    evidence = Evidence()
+    all_shapes = shapes(texts)
+    numbers = {shape: parse_number(shape) for shape in set(all_shapes)}
+    for number in filter(None, numbers.values()):
+        _add_number(evidence, number)
+    if None in numbers.values():
+        _add_others(
+            evidence, (text for text, shape in zip(texts, all_shapes, strict=True) if not numbers[shape])
+        )
+    return evidence
+
+
+def date_evidence(texts: Collection[str]) -> Evidence:
+    evidence = Evidence()
+    others = []
+    for text in texts:
+        readings = parse_date(text)
+        if not readings:
+            others.append(text)
+        elif len(readings) == 1:
+            evidence.shown.update(readings)
+        elif readings[True] != readings[False]:
+            evidence.is_ambiguous = True
+            evidence.customary = True if "." in text[:6] else None
+    _add_others(evidence, others)
+    return evidence
+
+
+EVIDENCE: dict[str, Callable[[Collection[str]], Evidence]] = {
+    "number": number_evidence,
+    "date": date_evidence,
+}
+
+
+def _add_number(evidence: Evidence, number: WrittenNumber) -> None:
+    evidence.units.add(number.unit)
+    if len(number.readings) == 1:
+        evidence.shown.update(number.readings)
+    elif number.is_ambiguous:
+        evidence.is_ambiguous = True
+        if number.unit in _ALWAYS_POINT:
+            evidence.customary = "."
+
+
+def _add_others(evidence: Evidence, texts: Iterable[str]) -> None:
+    for text in texts:
+        key = fold(text)
+        if key in EXPORTED_MISSING:
+            evidence.exported_missing.add(key)
+        elif key and key not in USUAL_MISSING:
+            evidence.strays.append(text)

@@ -1,0 +1,143 @@
+"""Tells a report's totals, notes and repeated headers from its records. In doubt, a row is a record."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+from app.core.values import fold
+from app.core.values.numbers import parse_number
+from app.importing.header import Rows
+from app.importing.layout import Layout
+from app.importing.sheet import cells_at, filled, is_filled, kind_of
+
+_TOTAL = (
+    r"(?:(?:grand |sub[- ]?)?(?:total(?:s|e|es)?|totaal)"
+    r"|sum|summe|gesamt(?:summe)?|zwischensumme|average|mean|count)"
+)
+_TOTAL_LABEL = re.compile(
+    rf"{_TOTAL}(?: (?:for|of|all|amount|loans|records|rows|général|general)\b.*| ?[:(].*| [\d.,]+)?"
+)
+_TOTAL_WORD = re.compile(rf"{_TOTAL}\b.*|.* (?:sub)?totals?:?")
+_RULE = re.compile(r"[-=_*+ ]{3,}")
+_NOTE = re.compile(
+    r"#+ .*|\*.* .*|page \d+.*|end of .*|\W*\d+ (?:rows?|records?|loans?)\b.*|confidential"
+    r"|(?:report )?(?:generated|printed|exported|created|prepared|source|notes?)[: ].*|[^:]*[^\W\d]:(?: .*)?"
+)
+STARTS = {"", "tot", "sub", "gra", "sum", "ges", "zwi", "ave", "mea", "cou", "---", "===", "___", "***"}
+# Adding up a column is slow, so a file gets only so many such checks.
+_MOST_SUMS = 200
+
+
+class Furniture:
+    """Judges a row against the header, the titles above it and the records so far."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._header = _outline(layout.header)
+        self._titles = {_outline(title) for title in layout.titles}
+        self._sample = [row for _, row in layout.first_rows]
+        self._width = len(self._header)
+        self._last_block: list[Any] = []
+        self._passed = self._last_total = 0
+        self._sums_left = _MOST_SUMS
+        # Furniture leaves one of these two cells blank, or leads with one of these labels or of STARTS.
+        self.lead, self.second = (filled(layout.header) * 2)[:2]
+        self.labels = {_label(row) for row in (layout.header, *layout.titles)}
+
+    def passed(self, records: list[Any]) -> None:
+        self._last_block = records
+        self._passed += len(records)
+
+    def reason(self, row: Sequence[Any], records: list[Any]) -> str | None:
+        """Why the row is no record, if it is none. `records` are those since the last `passed`."""
+        label = _label(row)
+        lacks_lead = self.lead < len(row) and row[self.lead] == "" and self.lead in self._always_filled
+        if not (label in self.labels or label[:3] in STARTS or lacks_lead or len(row) - row.count("") <= 2):
+            return None
+        outline = _outline(row) or ("",)
+        if outline == self._header:
+            return "repeated header"
+        if outline in self._titles:
+            return "repeated title"
+        if all(map(_RULE.fullmatch, outline)):
+            return "ruled line"
+        if self._is_total(row, outline[0], lacks_lead, records):
+            self._last_total = self._passed + len(records)
+            return "total"
+        return "note" if self._is_note(row, outline) else None
+
+    def _is_total(self, row: Sequence[Any], label: str, lacks_lead: bool, records: list[Any]) -> bool:
+        """A label alone does not make a total, since a borrower or a category may be called Total."""
+        has_word = _TOTAL_WORD.fullmatch(label) is not None
+        if not (has_word or lacks_lead):
+            return False
+        kinds = {position: kind_of(row[position]) for position in filled(row)}
+        figures = list(kinds)[has_word:]
+        if any(kinds[position] not in ("number", "missing") for position in figures):
+            return False
+        has_label = _TOTAL_LABEL.fullmatch(label) is not None
+        has_gaps = any(kinds.get(position, "missing") == "missing" for position in self._always_filled)
+        if has_label and (has_gaps or (not figures and self._width > 1)):
+            return True
+        self._sums_left -= 1
+        return self._sums_left >= 0 and self._adds_up(row, figures, records, has_label)
+
+    def _adds_up(self, row: Sequence[Any], figures: list[int], records: list[Any], has_label: bool) -> bool:
+        above = self._last_block + records
+        forgotten = self._passed - len(self._last_block)
+        for position, mark in product(figures, ".,"):
+            total = _amount(row[position], mark)
+            if abs(total) < 10 or position >= len(above[0] if above else ()):  # small counts add up by chance
+                continue
+            amounts = [_amount(record[position], mark) for record in above]
+            for part in (amounts, amounts[max(self._last_total - forgotten, 0) :]):
+                if len(part) - part.count(0.0) > 1 and math.isclose(total, sum(part), abs_tol=0.011):
+                    return True
+            if forgotten and has_label and total >= sum(amounts) > 0:
+                return True
+        return False
+
+    def _is_note(self, row: Sequence[Any], outline: tuple[str, ...]) -> bool:
+        text = outline[0]
+        if self._width < 2 or len(outline) > (2 if text.endswith(":") else 1):
+            return False
+        usual = [fold(str(cell)) for cell in cells_at(self._records, filled(row)[0])]
+        if _NOTE.fullmatch(text):
+            return not any(map(_NOTE.fullmatch, usual))
+        most_spaces = max((cell.count(" ") for cell in usual), default=0)
+        return kind_of(text) == "word" and text.count(" ") > 2 * most_spaces + (len(row) > 1)
+
+    @cached_property
+    def _records(self) -> Rows:
+        """The rows of the sample that are plainly records."""
+        outlines = ((row, _outline(row)) for row in self._sample)
+        return [
+            row
+            for row, outline in outlines
+            if 2 * len(outline) > self._width
+            and outline != self._header
+            and not _TOTAL_WORD.fullmatch(outline[0])
+            and not outline[0].endswith(":")
+        ]
+
+    @cached_property
+    def _always_filled(self) -> set[int]:
+        shared = [set(filled(row)) for row in self._records[:-1] or self._records]  # the last may be a total
+        return set.intersection(*shared) if shared else set()
+
+
+def _outline(row: Sequence[Any]) -> tuple[str, ...]:
+    return tuple(fold(str(cell)) for cell in row if is_filled(cell))
+
+
+def _label(row: Sequence[Any]) -> str:
+    return str(next(filter(is_filled, row))).strip().lower()
+
+
+def _amount(cell: object, mark: str) -> float:
+    if isinstance(cell, float):
+        return cell
+    number = parse_number(str(cell))
+    return float(f"{number.readings.get(mark, 0)}e{number.exponent}") if number else 0.0

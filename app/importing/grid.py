@@ -1,0 +1,116 @@
+"""The records of a sheet, with its furniture set aside."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, compress, repeat
+from operator import itemgetter
+from typing import Any
+
+from app.importing.furniture import STARTS, Furniture
+from app.importing.layout import find_layout
+from app.importing.notes import Notes
+from app.importing.options import Limits
+from app.importing.sheet import Sheet, filled, is_filled
+from app.importing.source import Block
+
+_BLOCK_CELLS = 100_000
+# A spreadsheet may save all its empty rows and columns, which should not count against the limits.
+_SPARE_ROWS, _SPARE_COLUMNS = 2**20, 2**14
+
+
+class Grid:
+    def __init__(
+        self, sheet: Sheet, header_row: int | None, expected: Collection[str], limits: Limits, notes: Notes
+    ) -> None:
+        layout = find_layout(sheet, header_row, expected, limits, notes)
+        self.place, self.decimal = sheet.place, sheet.decimal
+        self.header_line, self.unnamed = layout.line, layout.unnamed
+        self._sheet, self._layout, self._limits, self._notes = sheet, layout, limits, notes
+        self._furniture = Furniture(layout)
+        self._positions = {name: position for position, name in enumerate(layout.names)}
+        self._wanted = [name not in layout.unnamed or name in expected for name in layout.names]
+        self._records = self._set_aside = self._short_records = 0
+        self._writes_trailing_blanks = False
+
+    @property
+    def omits_trailing_blanks(self) -> bool:
+        return self._short_records > 1 and not self._writes_trailing_blanks
+
+    def names(self, block: Block) -> Sequence[str]:
+        return self._layout.names
+
+    def cells(self, block: Block, name: str) -> list[Any]:
+        return list(map(itemgetter(self._positions[name]), block.records))
+
+    def dicts(self, block: Block) -> list[dict[str, object]]:
+        names = list(compress(self._layout.names, self._wanted))
+        rows = block.records if all(self._wanted) else map(compress, block.records, repeat(self._wanted))
+        return list(map(dict, map(zip, repeat(names), rows)))
+
+    def blocks(self) -> Iterator[Block]:
+        width, fields = len(self._positions), self._layout.fields
+        lead, second, labels = self._furniture.lead, self._furniture.second, self._furniture.labels
+        size = max(_BLOCK_CELLS // fields, 1)
+        block = Block([], [], 0, {}, {})
+        lines, records = block.lines, block.records
+        for line, row in chain(self._layout.first_rows, self._sheet.rows):
+            # This test runs on every row, so it only picks out those that deserve a closer look.
+            if (
+                len(row) != fields
+                or row[second] == ""
+                or (label := str(row[lead]).strip().lower()) in labels
+                or label[:3] in STARTS
+                or (fields > width and any(row[width:]))
+            ):
+                if self._sets_aside(line, row, block):
+                    continue
+                row = self._fitted(line, row, block)
+            elif row[width - 1] == "":
+                self._writes_trailing_blanks = True
+            lines.append(line)
+            records.append(row)
+            if len(records) == size:
+                yield self._finished(block)
+                block = Block([], [], 0, {}, {})
+                lines, records = block.lines, block.records
+        if records:
+            yield self._finished(block)
+
+    def _finished(self, block: Block) -> Block:
+        self._records += len(block.records)
+        self._limits.check_table(self._records, len(self._positions))
+        self._furniture.passed(block.records)
+        return block._replace(cell_count=len(block.records) * self._layout.fields)
+
+    def _sets_aside(self, line: int, row: list[Any], block: Block) -> bool:
+        self._limits.check_columns(len(row) - _SPARE_COLUMNS)
+        if row.count("") < len(row) and any(map(is_filled, row)):
+            reason = self._furniture.reason(row, block.records)
+            if reason is None:
+                return False
+            self._notes.skip(line, reason)
+        self._set_aside += 1
+        if self._set_aside > _SPARE_ROWS + 2 * self._records:
+            raise self._limits.too_much_filler()
+        return True
+
+    def _fitted(self, line: int, row: list[Any], block: Block) -> list[Any]:
+        """The row at the table's width. If that may put a value under the wrong name, `block` says so."""
+        width, position = len(self._positions), len(block.records)
+        beside = filled(row[width:])
+        if self._sheet.is_workbook:
+            if beside:
+                self._notes.skip(line, "cells to the right of the table; the record itself is kept")
+        elif beside or len(row) > max(self._layout.fields, len(self._layout.header)):
+            block.broken[position] = (
+                f"Line {line} has {len(row)} fields, but the header names {width}. "
+                "Put quotes around a cell that holds the delimiter, or set delimiter or header_row."
+            )
+        elif len(row) < width:
+            self._short_records += 1
+            block.short[position] = (
+                f"Line {line} has {len(row)} of the header's {width} fields. "
+                "Give it a field for every column, blank if need be, or remove it."
+            )
+        elif row[width - 1] == "":
+            self._writes_trailing_blanks = True
+        return row[:width] + [""] * (width - len(row))

@@ -1,0 +1,150 @@
+"""Decides a column's type from all its values."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from app.core.table import ColumnType
+from app.core.values import category_key, fold
+from app.core.values.dates import parse_date
+from app.core.values.numbers import parse_number
+from app.importing.evidence import EVIDENCE, SEPARATOR, Evidence
+from app.importing.notes import Notes, listed, quoted
+from app.importing.sheet import kind_of
+from app.importing.source import Cell
+
+# More distinct numbers or dates than this are quantities, and a word among them is a slip.
+_FEW = 10
+_FEW_WITH_BANDS = 50
+_SAMPLE = 200
+_BAND = re.compile(r"[<>≤≥]=? ?\d.*|.*\d ?(?:\+|(?:or )?(?:more|less)|plus|and over)|\d+ ?(?:-|to) ?\d+")
+_MISTYPED = re.compile(r"(?=.*\d.*\d)[-\d.,OoIl]+")
+_PADDED = re.compile(r"\0 *0\d")
+_LONG_DIGITS = re.compile(r"\0 *\d{16,} *\0")
+_COMPACT_DATE = re.compile(r"(?:19|20)\d{6}")
+_ID_NAME = re.compile(r"(?:.*[ _])?(?:id|ref|reference|name|uuid|email|url)")
+_PROSE_NAME = re.compile(r"(?:.*[ _])?(?:title|desc|description|comments?|notes?|remarks?|address)")
+_SERIAL = re.compile(r"(\D+)(\d{1,18})")
+
+
+@dataclass
+class Distinct:
+    """A column's distinct cells in order of appearance, less blanks and declared missing words."""
+
+    counts: Counter[Cell]
+    texts: list[str]
+    # Cells that JSON or a workbook holds as numbers.
+    numbers: list[float]
+    rows: int
+
+    @classmethod
+    def of(cls, cells: list[Cell], missing: Collection[str]) -> "Distinct":
+        counts = Counter(cells)
+        counts.pop(None, 0)
+        counts.pop("", 0)
+        if declared := set(map(category_key, missing)):
+            for cell in [cell for cell in counts if category_key(cell) in declared]:
+                del counts[cell]
+        texts = [cell for cell in counts if type(cell) is str]
+        numbers = (
+            [cell for cell in counts if isinstance(cell, int | float)] if len(texts) < len(counts) else []
+        )
+        return cls(counts, texts, numbers, len(cells))
+
+    @cached_property
+    def joined(self) -> str:
+        return SEPARATOR.join(["", *self.texts, ""])
+
+    def evidence(self, column_type: ColumnType) -> Evidence:
+        if column_type == "date":
+            return EVIDENCE["date"]([*self.texts, *map(category_key, self.numbers)])
+        return EVIDENCE["number"](self.texts) if column_type == "number" else Evidence()
+
+
+def infer_type(name: str, distinct: Distinct, notes: Notes) -> tuple[ColumnType, Evidence]:
+    """The `strays` of a number or date column are typos."""
+    sample = list(islice(distinct.counts, 0, None, len(distinct.counts) // _SAMPLE + 1))
+    kinds = Counter(map(kind_of, sample))
+    values = kinds["number"] + kinds["date"]
+    if values and 3 * values >= kinds["word"]:
+        is_date = kinds["date"] > kinds["number"] or _are_compact_dates(distinct)
+        value_type: ColumnType = "date" if is_date else "number"
+        evidence = distinct.evidence(value_type)
+        if _holds_values(distinct, evidence.strays):
+            if is_date or not _are_codes(distinct):
+                return value_type, evidence
+        elif len(distinct.counts) > max(2 * len(evidence.strays), _FEW):
+            notes.warn(
+                "mixed_column",
+                f"{quoted(name)} holds {listed(evidence.strays, 3)} among its {value_type}s, so it is "
+                f"not read as {value_type}s. If those stand for blanks, name each with missing.",
+            )
+    return ("text" if _is_text(fold(name), distinct) else "category"), Evidence()
+
+
+def _are_compact_dates(distinct: Distinct) -> bool:
+    keys = (category_key(cell) for cell in distinct.counts if kind_of(cell) not in ("missing", "blank"))
+    return all(_COMPACT_DATE.fullmatch(key) and parse_date(key) for key in keys)
+
+
+def _holds_values(distinct: Distinct, strays: list[str]) -> bool:
+    values = len(distinct.counts) - len(strays)
+    if not strays:
+        return True
+    if values <= _FEW_WITH_BANDS and all(_BAND.fullmatch(fold(stray)) for stray in strays):
+        return False
+    if values > _FEW:
+        stray_rows = sum(distinct.counts[stray] for stray in strays)
+        return 4 * len(strays) <= values or 10 * stray_rows <= distinct.rows
+    if values <= 2 * len(strays) or any(distinct.counts[stray] > 1 for stray in strays):
+        return False
+    # In a small file, amounts give themselves away by being long and by not repeating.
+    are_amounts = distinct.counts.total() == len(distinct.counts) and all(
+        len(str(cell)) > 2 for cell in distinct.counts
+    )
+    return are_amounts or all(_MISTYPED.fullmatch(stray.strip()) for stray in strays)
+
+
+def _are_codes(distinct: Distinct) -> bool:
+    """Whether reading the digits as numbers would lose something."""
+    if _LONG_DIGITS.search(distinct.joined) or any(
+        type(n) is int and abs(n) >= 1e15 for n in distinct.numbers
+    ):
+        return True
+    if len(distinct.counts) <= _FEW and _is_flag(distinct):
+        return True
+    if not _PADDED.search(distinct.joined):
+        return False
+    spellings = {text for text in map(str.strip, distinct.texts) if text.isdigit()}
+    spellings.update(map(category_key, distinct.numbers))
+    return len({spelling.lstrip("0") for spelling in spellings}) < len(spellings)
+
+
+def _is_flag(distinct: Distinct) -> bool:
+    """One digit against one word, as in a target of 1 and -, has two values rather than one and a blank."""
+    keys = sorted(set(map(category_key, distinct.counts)) - {""}, key=lambda key: not parse_number(key))
+    return len(keys) == 2 and len(keys[0]) == 1 and kind_of(keys[1]) == "missing"
+
+
+def _is_text(name: str, distinct: Distinct) -> bool:
+    """Whether the values name single records or are prose, rather than groups of records."""
+    values, filled = len(distinct.counts), distinct.counts.total()
+    if values < 3:
+        return False
+    if values == distinct.rows and (values >= 20 or _ID_NAME.fullmatch(name) or _are_serial(distinct.texts)):
+        return True
+    if values < 20:
+        return False
+    length = len(distinct.joined) / values - 1
+    if 2 * values > filled and (length > 6 or distinct.numbers or (values > 100 and values > 0.95 * filled)):
+        return True
+    has_long_tail = values > 1000 and length > 10 and 2 * list(distinct.counts.values()).count(1) > values
+    return has_long_tail or (values > 50 and (length > 60 or _PROSE_NAME.fullmatch(name) is not None))
+
+
+def _are_serial(texts: list[str]) -> bool:
+    parts = [match.groups() for match in map(_SERIAL.fullmatch, map(str.strip, texts)) if match]
+    return len(parts) == len(texts) and len({prefix for prefix, _ in parts}) == 1

@@ -1,0 +1,99 @@
+"""What the user says about a file, and how large a file may be."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import get_args
+
+from app.core.table import ColumnType
+from app.errors import InvalidError, TooLargeError
+
+_MARK_NAMES = {
+    "comma": ",",
+    "semicolon": ";",
+    "tab": "\t",
+    "\\t": "\t",
+    "bar": "|",
+    "space": " ",
+    "point": ".",
+}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Whatever is left at None is worked out from the file. `header_row` counts from 1."""
+
+    delimiter: str | None = None
+    header_row: int | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+    missing: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "missing", tuple(self.missing))  # JSON brings it back as a list
+        for option in ("delimiter", "decimal"):
+            mark = getattr(self, option)
+            object.__setattr__(self, option, _MARK_NAMES.get(mark, mark))
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n\0'):
+            raise _bad_option("delimiter must be one character, or comma, semicolon, tab, bar or space.")
+        if self.decimal not in (None, ".", ","):
+            raise _bad_option("decimal must be point or comma.")
+        if self.header_row is not None and self.header_row < 1:
+            raise _bad_option("header_row counts from 1.")
+        if not set(self.types.values()) <= set(get_args(ColumnType)):
+            raise _bad_option("type must be COLUMN:number, COLUMN:category, COLUMN:date or COLUMN:text.")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """These also hold for what a gzip file or a workbook unpacks to."""
+
+    max_bytes: int = 512 * 2**20
+    max_rows: int = 5_000_000
+    max_columns: int = 2_000
+    max_cells: int = 250_000_000
+    max_record_length: int = 2**20
+
+    def check_bytes(self, size: int) -> None:
+        if size > self.max_bytes:
+            raise _past("file_too_large", f"Unpacked, the file has more than {self.max_bytes:,} bytes")
+
+    def check_rows(self, rows: int) -> None:
+        if rows > self.max_rows:
+            raise _past("too_many_rows", f"The file has more than {self.max_rows:,} rows")
+
+    def check_columns(self, columns: int) -> None:
+        if columns > self.max_columns:
+            raise _past("too_many_columns", f"The file has more than {self.max_columns:,} columns")
+
+    def check_table(self, rows: int, columns: int) -> None:
+        self.check_rows(rows)
+        self.check_columns(columns)
+        self.check_cells(rows * columns)
+
+    def check_cells(self, cells: int) -> None:
+        if cells > self.max_cells:
+            raise _past("too_many_cells", f"The file has more than {self.max_cells:,} cells")
+
+    def check_part(self, size: int, is_shared_text: bool) -> None:
+        """A workbook's texts, styles and single rows are each held in memory whole."""
+        most = self.max_bytes // 4 if is_shared_text else 16 * self.max_record_length
+        if size > max(most, 2**20):
+            raise _past("file_too_large", f"One part of the workbook unpacks to more than {most:,} bytes")
+
+    @staticmethod
+    def too_much_filler() -> TooLargeError:
+        return _past("too_many_rows", "The file has more than a million rows that are no records")
+
+    def check_record(self, length: int) -> None:
+        if length > self.max_record_length:
+            raise _past("record_too_long", f"A record has more than {self.max_record_length:,} characters")
+
+
+def _bad_option(detail: str) -> InvalidError:
+    return InvalidError("bad_option", f"The option {detail}")
+
+
+def _past(code: str, cause: str) -> TooLargeError:
+    return TooLargeError(code, f"{cause}, which is the limit. Send a smaller file.")

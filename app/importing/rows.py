@@ -1,0 +1,109 @@
+"""Records as they were sent, for a caller that judges each by itself."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import IO, Any
+
+from app.core.values import ColumnFormat, fold
+from app.importing.containers import open_source, unpacked
+from app.importing.conventions import CONVENTION, later_formats
+from app.importing.evidence import EVIDENCE, Evidence
+from app.importing.json_records import JsonRecords
+from app.importing.notes import Notes, Skipped
+from app.importing.options import Limits, ReadOptions
+from app.importing.source import Block, Source
+from app.importing.spool import Spool, Spooled, in_chunks
+
+
+@dataclass(frozen=True)
+class BrokenRow:
+    """Stands in the place of a row that cannot be read as a whole."""
+
+    detail: str
+
+
+Record = dict[str, object] | BrokenRow
+
+
+@dataclass(frozen=True)
+class Rows:
+    formats: dict[str, ColumnFormat]
+    rows: int
+    skipped: list[Skipped]
+    _source: Source
+    _blocks: list[Spooled]
+
+    def chunks(self, size: int) -> Iterator[list[Record]]:
+        return in_chunks(chain.from_iterable(map(self._records, self._blocks)), size)
+
+    def _records(self, fetch: Spooled) -> list[Record]:
+        block = Block(*fetch())
+        records: list[Record] = list(self._source.dicts(block))
+        faults = block.broken if self._source.omits_trailing_blanks else block.broken | block.short
+        for position, detail in faults.items():
+            records[position] = BrokenRow(detail)
+        return records
+
+
+@contextmanager
+def read_rows(
+    file: IO[bytes], options: ReadOptions, limits: Limits, *, known: Mapping[str, ColumnFormat]
+) -> Iterator[Rows]:
+    """Refuses only a file that cannot be read at all. Its cells are for `cell_reader(formats[name])`."""
+    with ExitStack() as cleanup:
+        notes, spool = Notes(), Spool(cleanup)
+        content, _ = unpacked(file, limits, cleanup)
+        source = open_source(content, options, limits, known, notes, cleanup)
+        written = {fold(name): name for name, format in known.items() if format.type in CONVENTION}
+        blocks, rows, differs = [], 0, False
+        for block in source.blocks():
+            blocks.append(spool.put(tuple(block), block.cell_count))
+            rows += len(block.records)
+            differs = differs or any(
+                _may_differ(cells, known[name]) for name, cells in _columns(source, block, written)
+            )
+        evidence = _evidence(source, blocks, written, known) if differs else {}
+        yield Rows(
+            later_formats(known, evidence, options, source.decimal), rows, notes.skipped, source, blocks
+        )
+
+
+def _columns(source: Source, block: Block, written: Mapping[str, str]) -> Iterator[tuple[str, list[Any]]]:
+    for spelling in source.names(block) if written else ():
+        if name := written.get(fold(spelling)):
+            yield name, source.cells(block, spelling)
+
+
+def _may_differ(cells: list[Any], format: ColumnFormat) -> bool:
+    """A quick look that spares the usual batch, written as the training file was, all further study."""
+    try:
+        text = "".join(cells)
+    except TypeError:
+        if str not in set(map(type, cells)):
+            return False
+        text = "".join(_texts(cells))
+    if format.type == "date":
+        return True
+    return "N" in text or "n" in text or any(mark in text for mark in ".," if mark != format.decimal)
+
+
+def _evidence(
+    source: Source, blocks: list[Spooled], written: Mapping[str, str], known: Mapping[str, ColumnFormat]
+) -> dict[str, Evidence]:
+    evidence: dict[str, Evidence] = defaultdict(Evidence)
+    for fetch in blocks:
+        block = Block(*fetch())
+        for name, cells in _columns(source, block, written):
+            sound = (cell for position, cell in enumerate(cells) if position not in block.broken)
+            found = EVIDENCE[known[name].type](set(_texts(list(sound) if block.broken else cells)))
+            if isinstance(source, JsonRecords):
+                found.exported_missing.clear()  # JSON has null, so there NaN is a failed calculation
+            evidence[name].add(found)
+    return dict(evidence)
+
+
+def _texts(cells: list[Any]) -> list[str]:
+    return [cell for cell in cells if type(cell) is str]

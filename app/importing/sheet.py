@@ -1,0 +1,52 @@
+"""Rows of cells as a text file or a workbook holds them, before the table in them is found."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from app.core.values import fold
+from app.core.values.dates import parse_date
+from app.core.values.formats import EXPORTED_MISSING, USUAL_MISSING
+from app.core.values.numbers import parse_number
+from app.importing.source import NumberedRow
+
+Kind = Literal["blank", "missing", "number", "date", "word"]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A blank cell is the empty text."""
+
+    rows: Iterator[NumberedRow]
+    decimal: str | None
+    is_workbook: bool = False
+    # Lines start with a quoted field, as they do where R writes row names.
+    starts_quoted: bool = False
+
+    @property
+    def place(self) -> str:
+        return "row" if self.is_workbook else "line"
+
+
+def kind_of(cell: object) -> Kind:
+    if not isinstance(cell, str):
+        return "word" if isinstance(cell, bool) else "number"
+    key = fold(cell)
+    if not key:
+        return "blank"
+    if key in USUAL_MISSING or key in EXPORTED_MISSING:
+        return "missing"
+    return "number" if parse_number(key) else "date" if parse_date(key) else "word"
+
+
+def is_filled(cell: object) -> bool:
+    return not isinstance(cell, str) or bool(cell.strip())
+
+
+def filled(row: Sequence[Any]) -> list[int]:
+    """The positions of a row's cells that are not blank."""
+    return [position for position, cell in enumerate(row) if is_filled(cell)]
+
+
+def cells_at(rows: Sequence[Sequence[Any]], position: int) -> list[Any]:
+    return [row[position] for row in rows if position < len(row) and is_filled(row[position])]

@@ -1,0 +1,46 @@
+"""Keeps a large table out of memory between passes."""
+
+import marshal
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from itertools import islice
+from typing import IO, Any, TypeVar
+
+T = TypeVar("T")
+Spooled = Callable[[], Any]
+
+_CELLS_IN_MEMORY = 500_000
+
+
+class Spool:
+    """Small tables never touch the disk. The rest goes to a nameless file, which no crash leaves behind."""
+
+    def __init__(self, cleanup: ExitStack) -> None:
+        self._cleanup = cleanup
+        self._room = _CELLS_IN_MEMORY
+        self._file: IO[bytes] | None = None
+
+    def put(self, plain_data: Any, cells: int) -> Spooled:
+        """Returns the function that gives the data back."""
+        self._room -= cells
+        if self._room >= 0:
+            return lambda: plain_data
+        if self._file is None:
+            self._file = self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        file = self._file
+        start = file.seek(0, os.SEEK_END)
+        size = file.write(marshal.dumps(plain_data, 2))  # later versions spend time on shared references
+
+        def fetch() -> Any:
+            file.seek(start)
+            return marshal.loads(file.read(size))
+
+        return fetch
+
+
+def in_chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
