@@ -106,10 +106,9 @@ def part(progress: Progress, start: float, end: float) -> Progress:
 
 def _folds(sample: Sample) -> list[int]:
     """Each record's fold. A fold is a run of each class, which keeps the copies of a record in one."""
-    sizes = Counter(sample.labels)
-    # Starting each class at another fold spreads the classes that have fewer records than there are folds.
-    runs = {
-        label: iter([(rank * _FOLDS // size + label) % _FOLDS for rank in range(size)])
-        for label, size in sizes.items()
-    }
+    runs = {}
+    for label, size in Counter(sample.labels).items():
+        # Classes too small to be in every fold take turns, so that no fold is left empty.
+        first = label if size < _FOLDS else 0
+        runs[label] = iter([(first + rank * _FOLDS // size) % _FOLDS for rank in range(size)])
     return list(map(next, map(runs.__getitem__, sample.labels)))
