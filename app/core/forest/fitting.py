@@ -1,17 +1,20 @@
-"""Fitting a forest."""
+"""Fitting a forest: the preset and the parameters give the settings, and tuning fills in the rest."""
 
 from dataclasses import asdict, replace
-from math import isqrt
-from random import Random
+from math import ceil, isqrt
 
 from app.core.forest.model import Forest
-from app.core.id3.growing import Draw, grow
+from app.core.forest.tuning import LEAVES, TUNED, out_of_bag
+from app.core.id3.growing import grow_random
 from app.core.id3.records import CodedSample
-from app.core.id3.settings import BOUNDS, Bound, Settings, check_bounds
+from app.core.id3.settings import AUTO, FOREST_BOUNDS, ForestSettings, check_bounds
 from app.core.id3.smoothing import smooth
+from app.core.id3.tuning import scaled_up
 from app.core.learner import Params, Preset, Progress, Sample
 
-FOREST_BOUNDS = {**BOUNDS, "trees": Bound(int, 1, 500), "features_per_node": Bound(int, 1, 2000)}
+TUNING_RECORDS = 20_000
+# A larger sample is cut into blocks, which the trees take in turn: a tree of limited size gains no more.
+BLOCK_RECORDS = 200_000
 
 
 def check_params(params: Params) -> None:
@@ -20,16 +23,21 @@ def check_params(params: Params) -> None:
 
 def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> Forest:
     check_params(params)
-    given = dict(params)
-    count, features = given.pop("trees", 100), given.pop("features_per_node", isqrt(len(sample.features)))
-    settings = replace(Settings(3, 128, None, 10, 32, True, 1) if preset == "auto" else Settings(), **given)
-    coded = CodedSample(sample, settings.bands, pool_rare=preset == "auto")
+    auto = preset == "auto"
+    plain = ForestSettings(max_leaves=LEAVES[-1], features_per_node=max(isqrt(len(sample.features)), 1))
+    settings = replace(plain, **{**(AUTO if auto else {}), **params})
+    coded = CodedSample(sample, settings.bands, pool_rare=auto)
+    done = 0.0
+    if auto and not params.keys() >= set(TUNED):
+        done = 0.4
+        part = coded.block(0, TUNING_RECORDS)
+        settings = out_of_bag(part, settings, params, lambda share: progress(done * share))
+        settings = scaled_up(settings, params, coded.size / part.size, LEAVES[-1])
+    count = min(ceil(coded.size / BLOCK_RECORDS), settings.trees)
+    blocks = [coded.block(i * coded.size // count, (i + 1) * coded.size // count) for i in range(count)]
     trees = []
-    for number in range(count):
-        random = Random(number)
-        records = coded.everyone.keep(random.getrandbits)
-        tree = grow(records if records.size else coded.everyone, settings, Draw(features, random))
+    for seed in range(settings.trees):
+        tree, _ = grow_random(blocks[seed % count], settings, settings.features_per_node, seed)
         trees.append(smooth(tree, settings.shrinkage, coded.codings))
-        progress((number + 1) / count)
-    names = [column.name for column in sample.features]
-    return Forest(trees, names, {**asdict(settings), "trees": count, "features_per_node": features})
+        progress(done + (1 - done) * (seed + 1) / settings.trees)
+    return Forest(trees, [column.name for column in sample.features], asdict(settings))

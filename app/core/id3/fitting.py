@@ -1,25 +1,47 @@
 """Fitting one tree: the preset and the parameters give the settings, and tuning fills in the rest."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from app.core.id3.growing import grow
+from app.core.id3.guide import guide_for
 from app.core.id3.model import DecisionTree
 from app.core.id3.records import CodedSample
-from app.core.id3.settings import BOUNDS, Settings, check_bounds
+from app.core.id3.settings import AUTO, TREE_BOUNDS, TreeSettings, check_bounds
 from app.core.id3.smoothing import smooth
+from app.core.id3.tuning import LEAVES, TUNED, cross_validate, scaled_up
 from app.core.learner import Params, Preset, Progress, Sample
+from app.errors import InvalidError
 
-AUTO = Settings(10, 60, None, 100, 32, True, 1)
+TUNING_RECORDS = 50_000
 
 
 def check_params(params: Params) -> None:
-    check_bounds(params, BOUNDS, "id3")
+    check_bounds(params, TREE_BOUNDS, "id3")
 
 
 def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> DecisionTree:
     check_params(params)
-    settings = replace(AUTO if preset == "auto" else Settings(), **params)
-    coded = CodedSample(sample, settings.bands, pool_rare=preset == "auto")
-    tree = smooth(grow(coded.everyone, settings), settings.shrinkage, coded.codings)
+    auto = preset == "auto"
+    settings = TreeSettings(**{**(AUTO if auto else {}), **params})
+    if settings.guide_trees and not sample.credit:
+        raise InvalidError(
+            "invalid_params", "'guide_trees' is for credit models. Give bad_labels, or drop it."
+        )
+    coded = CodedSample(sample, settings.bands, pool_rare=auto)
+    done = 0.0
+    if auto and not params.keys() >= set(TUNED):
+        done = 0.7
+        part = coded.block(0, TUNING_RECORDS)
+        settings = cross_validate(part, sample.credit, settings, params, lambda share: progress(done * share))
+        settings = scaled_up(settings, params, coded.size / part.size, LEAVES[-1])
+    everyone = coded.block(0, coded.size)
+    tree = grow(
+        everyone,
+        settings,
+        guide=guide_for(everyone, settings),
+        keep_gains=True,
+        progress=lambda share: progress(done + (1 - done) * share),
+    )
+    smooth(tree, settings.shrinkage, coded.codings)
     progress(1.0)
     return DecisionTree(tree, [column.name for column in sample.features], asdict(settings))

@@ -1,8 +1,8 @@
 """ID3: split the records on the feature with the highest information gain, then do the same to each part."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
-from itertools import islice
+from itertools import islice, repeat
 from math import inf
 from random import Random
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from app.core.id3.records import Records
 from app.core.id3.settings import Settings
 from app.core.id3.splitting import Candidate, Splitter
 from app.core.id3.tree import Node, Tree
+from app.core.learner import Progress
 
 # Gains closer than this are equal but for rounding, and the feature that comes first by name wins.
 TIE = 1e-12
@@ -35,62 +36,77 @@ def grow(
     records: Records,
     settings: Settings,
     draw: Draw | None = None,
-    settled: Callable[[int], None] = lambda records: None,
+    guide: Records | None = None,
+    keep_gains: bool = False,
+    progress: Progress = lambda share: None,
 ) -> Tree:
     """The most useful split is always made next, so the first nodes of a tree are the best smaller tree.
 
-    `settled` hears of the records that have reached a final leaf. Probabilities are left to `smooth`.
+    A `guide` holds each record the same number of times, under other labels. Splits are then chosen on it,
+    while counts and gains remain those of `records`. Probabilities are left to `smooth`.
     """
     nodes: list[Node] = []
-    waiting: list[tuple[float, int, int, Candidate, Records]] = []
-    room = (settings.max_leaves or inf) - 1
+    waiting: list[tuple[float, int, int, Candidate, Records, Records | None]] = []
 
-    def add(records: Records, depth: int) -> None:
-        node = Node(records.counts)
+    def add(records: Records, guide: Records | None, depth: int) -> None:
+        node = Node(records.counts, guide_counts=guide.counts if guide else ())
         nodes.append(node)
-        mixed = max(records.counts) < records.size
-        if mixed and records.size >= 2 * settings.min_leaf and depth != settings.max_depth:
-            records = _repacked_if_sparse(records, settings, draw)
-            candidates = _candidates(records, settings, draw)
-            if not draw:
-                node.gains = {one.coding.feature: max(one.bits, 0.0) / records.size for one in candidates}
-            if candidates:
-                worth, best = _best(candidates, records.size, settings.chance_penalty)
-                heappush(waiting, (-worth, len(nodes) - 1, depth, best, records))
-                return
-        settled(records.size)
+        pure = max(records.counts) == records.size
+        if pure or records.size < 2 * settings.min_leaf or depth == settings.max_depth:
+            return
+        candidates: list[Candidate] = []
+        if keep_gains or not guide:
+            records, candidates = _search(records, 1, settings, draw)
+        if keep_gains:
+            node.gains = {one.coding.feature: max(one.bits, 0.0) / records.size for one in candidates}
+        if guide:
+            guide, candidates = _search(guide, guide.size // records.size, settings, draw)
+        if candidates:
+            worth, best = _best(candidates, records.size, settings.chance_penalty)
+            heappush(waiting, (-worth, len(nodes) - 1, depth, best, records, guide))
 
-    add(records, 0)
-    while waiting and room:
-        _, index, depth, best, records = heappop(waiting)
-        if len(best.groups) - 1 > room:
+    add(records, guide, 0)
+    leaves, most = 1, settings.max_leaves or inf
+    while waiting and leaves < most:
+        _, index, depth, best, part, guide_part = heappop(waiting)
+        if leaves + len(best.groups) - 1 > most:
             continue
-        room -= len(best.groups) - 1
+        leaves += len(best.groups) - 1
         nodes[index].split = best.to_split()
         nodes[index].children = range(len(nodes), len(nodes) + len(best.groups))
-        for part in records.divide(best.coding, best.low, best.groups):
-            add(part, depth + 1)
+        guides = best.divide(guide_part) if guide_part else repeat(None)
+        for branch, guide_branch in zip(best.divide(part), guides, strict=False):
+            add(branch, guide_branch, depth + 1)
+        progress(min(leaves / min(most, records.size / settings.min_leaf), 1.0))
     return Tree(nodes)
 
 
-def _candidates(records: Records, settings: Settings, draw: Draw | None) -> list[Candidate]:
-    codings = records.frame.sample.codings
-    search = Splitter(records, settings).best
+def grow_random(records: Records, settings: Settings, features: int, seed: int) -> tuple[Tree, Records]:
+    """A tree on a random half of the records that draws `features` at each node, and the other half."""
+    random = Random(seed)
+    half, rest = records.parted(random.getrandbits)
+    if not half.size:
+        half, rest = rest, half
+    return grow(half, settings, Draw(features, random)), rest
+
+
+def _search(
+    records: Records, copies: int, settings: Settings, draw: Draw | None
+) -> tuple[Records, list[Candidate]]:
+    """The records, repacked if that pays, and each feature's best split of them."""
+    frame, min_leaf = records.frame, copies * settings.min_leaf
+    codings = frame.sample.codings
+    # Repacking serves every feature, so it pays later when a node looks at only a few.
+    sparse = SPARSE * (draw.count / len(codings) if draw else 1)
+    if frame.size > LONG and 4 * min_leaf <= records.size < sparse * frame.size:
+        records = Records.packed(frame.sample, records.positions)
+    search = Splitter(records, min_leaf, settings.group_categories).best
     if draw:
-        return list(islice(filter(None, map(search, draw.shuffled(codings))), draw.count))
-    return list(filter(None, map(search, codings)))
+        return records, list(islice(filter(None, map(search, draw.shuffled(codings))), draw.count))
+    return records, list(filter(None, map(search, codings)))
 
 
 def _best(candidates: list[Candidate], size: int, chance_penalty: float) -> tuple[float, Candidate]:
     worths = [one.bits - chance_penalty * one.chance_bits for one in candidates]
     enough = max(worths) - TIE * size
     return next(pair for pair in zip(worths, candidates, strict=True) if pair[0] >= enough)
-
-
-def _repacked_if_sparse(records: Records, settings: Settings, draw: Draw | None) -> Records:
-    frame = records.frame
-    # Repacking serves every feature, so it pays later when a node looks at only a few.
-    sparse = SPARSE * (draw.count / len(frame.sample.codings) if draw else 1)
-    if frame.size > LONG and 4 * settings.min_leaf <= records.size < sparse * frame.size:
-        return Records.packed(frame.sample, records.positions)
-    return records

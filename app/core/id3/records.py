@@ -2,16 +2,17 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, reduce
 from itertools import accumulate, chain
 from math import log2
-from operator import or_
+from operator import or_, xor
 from struct import iter_unpack
 
 from app.core.bits import RecordSet, by_code, everyone, select
 from app.core.id3.coding import MAX_NARROW, Coding, encode
 from app.core.learner import Sample
+from app.core.table import Row
 
 # For each class, a count for each of some codes.
 Counts = list[list[int]]
@@ -34,12 +35,30 @@ class CodedSample:
             else:
                 table[feature::width] = codes
         # Held record by record, so that gathering a node's records is one pass for all features.
-        self.rows: list[bytes] = [row for (row,) in iter_unpack(f"{width}s", table)]
-        by_class: list[list[int]] = [[] for _ in range(sample.classes)]
-        for position, label in enumerate(sample.labels):
+        self.codes: list[bytes] = [row for (row,) in iter_unpack(f"{width}s", table)]
+        self._sample = sample
+        self._rows: list[Row] = []
+        self._n_log_n = [0.0]
+
+    def block(self, start: int, stop: int) -> "Records":
+        by_class: list[list[int]] = [[] for _ in range(self._sample.classes)]
+        for position, label in enumerate(self._sample.labels[start:stop], start):
             by_class[label].append(position)
-        self.everyone = Records.packed(self, by_class)
-        self.n_log_n = [0.0, *[n * log2(n) for n in range(1, self.size + 1)]]
+        return Records.packed(self, by_class)
+
+    def rows_at(self, positions: Sequence[int]) -> Iterator[Row]:
+        """The values of the records at ascending positions. Rows are made only as far as they are asked for."""
+        if positions and positions[-1] >= len(self._rows):
+            span = slice(len(self._rows), positions[-1] + 1)
+            self._rows += zip(*[column.values[span] for column in self._sample.features], strict=True)
+        return map(self._rows.__getitem__, positions)
+
+    def n_log_n(self, most: int) -> list[float]:
+        """A table of n * log2(n), at least up to `most`."""
+        table = self._n_log_n
+        if len(table) <= most:
+            table += [n * log2(n) for n in range(len(table), most + 1)]
+        return table
 
 
 class Frame:
@@ -53,8 +72,8 @@ class Frame:
 
     @cached_property
     def _tables(self) -> list[bytes]:
-        rows = self.sample.rows
-        return [b"".join([rows[position] for position in some]) for some in self.positions]
+        codes = self.sample.codes
+        return [b"".join([codes[position] for position in some]) for some in self.positions]
 
     def masks(self, coding: Coding) -> list[list[RecordSet]]:
         """For each class, the records of each code; for an ordered code, with those of all lower ones."""
@@ -85,10 +104,11 @@ class Records:
     def positions(self) -> list[list[int]]:
         return list(map(select, self.frame.positions, self.vectors))
 
-    def keep(self, choose: Callable[[int], RecordSet]) -> "Records":
-        """The records that `choose` picks from each class, given the length of its vector."""
+    def parted(self, choose: Callable[[int], RecordSet]) -> tuple["Records", "Records"]:
+        """The records that `choose` picks from each class, given the length of its vector, and the others."""
         pairs = zip(self.vectors, self.frame.positions, strict=True)
-        return Records(self.frame, [vector & choose(len(some)) for vector, some in pairs])
+        chosen = [vector & choose(len(some)) for vector, some in pairs]
+        return Records(self.frame, chosen), Records(self.frame, list(map(xor, self.vectors, chosen)))
 
     def tally(self, coding: Coding) -> tuple[Sequence[int], Counts]:
         """Ascending codes, among them all that occur here, and their counts, cumulative as in `masks`."""
@@ -122,7 +142,7 @@ class Records:
             pairs = zip(rest, self.frame.masks(coding), strict=True)
             taken = [vector & reduce(or_, [masks[code] for code in codes]) for vector, masks in pairs]
             branches.append(Records(self.frame, taken))
-            rest = [vector ^ gone for vector, gone in zip(rest, taken, strict=True)]
+            rest = list(map(xor, rest, taken))
         return [*branches, Records(self.frame, rest)]
 
     def _divide_wide(self, coding: Coding, low: int, groups: Sequence[Iterable[int]]) -> list["Records"]:

@@ -21,6 +21,21 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class TreeSettings(Settings):
+    guide_trees: int = 0
+
+
+@dataclass(frozen=True)
+class ForestSettings(Settings):
+    trees: int = 100
+    features_per_node: int = 1
+
+
+# What `auto` settles without tuning.
+AUTO: Params = {"bands": 32, "group_categories": True, "chance_penalty": 1}
+
+
+@dataclass(frozen=True)
 class Bound:
     kind: type
     low: int = 0
@@ -49,6 +64,13 @@ BOUNDS = {
     "bands": Bound(int, 2, 200, nullable=True),
     "group_categories": Bound(bool),
     "chance_penalty": Bound(float, 0, 10),
+}
+TREE_BOUNDS = {**BOUNDS, "guide_trees": Bound(int, 0, 200)}
+FOREST_BOUNDS = {
+    **BOUNDS,
+    "max_leaves": Bound(int, 1, 2048),
+    "trees": Bound(int, 1, 500),
+    "features_per_node": Bound(int, 1, 2000),
 }
 
 

@@ -1,4 +1,4 @@
-"""From a tree's counts to its probabilities: hierarchical shrinkage, then monotone constraints."""
+"""From a tree's counts to its probabilities: shrinkage, then monotone constraints."""
 
 from collections.abc import Sequence
 
@@ -7,11 +7,29 @@ from app.core.id3.tree import Tree
 from app.core.learner import BAD
 
 
-def shrunk_shares(tree: Tree, label: int, shrinkage: float) -> list[float]:
-    """Each node's probability of one class.
+def smooth(tree: Tree, shrinkage: float, codings: Sequence[Coding]) -> Tree:
+    """Fills in every node's probabilities."""
+    by_node = zip(*probabilities(tree, shrinkage, codings), strict=True)
+    for node, shares in zip(tree.nodes, by_node, strict=True):
+        node.probabilities = shares
+    return tree
 
-    A step down the tree changes the class's share; the smaller the parent, the less of that change is
-    believed (Agarwal et al. 2022). The result is a weighted mean of the shares along the path.
+
+def probabilities(tree: Tree, shrinkage: float, codings: Sequence[Coding]) -> list[list[float]]:
+    """For each class, its probability at each node."""
+    root = tree.nodes[0]
+    shrink = _toward_guide if root.guide_counts else _toward_parent
+    by_class = [shrink(tree, label, shrinkage) for label in range(len(root.counts))]
+    if any(coding.monotone for coding in codings):
+        bad = _constrained(tree, by_class[BAD], codings)
+        return [[1 - share for share in bad], bad]
+    return by_class
+
+
+def _toward_parent(tree: Tree, label: int, shrinkage: float) -> list[float]:
+    """A step down the tree changes a class's share, and the smaller the parent, the less of that is believed.
+
+    The result is a weighted mean of the shares along the path (Agarwal et al. 2022).
     """
     sizes = [sum(node.counts) for node in tree.nodes]
     shares = [node.counts[label] / size for node, size in zip(tree.nodes, sizes, strict=True)]
@@ -21,19 +39,18 @@ def shrunk_shares(tree: Tree, label: int, shrinkage: float) -> list[float]:
     for index, node, _ in tree.forks():
         belief = sizes[index] / (sizes[index] + shrinkage)
         for child in node.children:
-            shrunk[child] = shrunk[index] + belief * (shares[child] - shares[index])
+            # Rounding must not carry a probability past 0 or 1.
+            shrunk[child] = min(max(shrunk[index] + belief * (shares[child] - shares[index]), 0.0), 1.0)
     return shrunk
 
 
-def smooth(tree: Tree, shrinkage: float, codings: Sequence[Coding]) -> Tree:
-    """Fills in every node's probabilities."""
-    by_class = [shrunk_shares(tree, label, shrinkage) for label in range(len(tree.nodes[0].counts))]
-    if any(coding.monotone for coding in codings):
-        bad = _constrained(tree, by_class[BAD], codings)
-        by_class = [[1 - share for share in bad], bad]
-    for node, probabilities in zip(tree.nodes, zip(*by_class, strict=True), strict=True):
-        node.probabilities = probabilities
-    return tree
+def _toward_guide(tree: Tree, label: int, shrinkage: float) -> list[float]:
+    """As if each node had `shrinkage` more records, at the guide's probability."""
+    return [
+        (node.counts[label] + shrinkage * (node.guide_counts[label] / sum(node.guide_counts)))
+        / (sum(node.counts) + shrinkage)
+        for node in tree.nodes
+    ]
 
 
 def _constrained(tree: Tree, bad: list[float], codings: Sequence[Coding]) -> list[float]:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from app.core.id3.coding import Coding
 from app.core.id3.records import Counts, Records
-from app.core.id3.settings import Settings
 from app.core.id3.tree import STOP, Split
 from app.core.learner import BAD
 from app.core.table import Value
@@ -28,6 +27,9 @@ class Candidate(NamedTuple):
     # The highest ordered code in the first branch and the lowest in the second; -1 where there is none.
     low: int = -1
     high: int = -1
+
+    def divide(self, records: Records) -> list[Records]:
+        return records.divide(self.coding, self.low, self.groups)
 
     def to_split(self) -> Split:
         coding = self.coding
@@ -54,10 +56,11 @@ class Candidate(NamedTuple):
 class Splitter:
     """Searches one node. A set of records has `size * entropy = t[size] - sum(t[count])` bits."""
 
-    def __init__(self, records: Records, settings: Settings) -> None:
+    def __init__(self, records: Records, min_leaf: int, group_categories: bool) -> None:
         self.records = records
-        self.settings = settings
-        self.t = records.frame.sample.n_log_n
+        self.min_leaf = min_leaf
+        self.group_categories = group_categories
+        self.t = records.frame.sample.n_log_n(records.size)
         self.bits = self._bits_in(records.counts)
 
     def best(self, coding: Coding) -> Candidate | None:
@@ -69,11 +72,11 @@ class Splitter:
             return self._threshold(coding, codes, [some[:ordered] for some in counts], apart)
         if len(apart) < 2:
             return None
-        return self._two_groups(coding, apart) if self.settings.group_categories else self._fan(coding, apart)
+        return self._two_groups(coding, apart) if self.group_categories else self._fan(coding, apart)
 
     def _fan(self, coding: Coding, apart: dict[int, tuple[int, ...]]) -> Candidate | None:
         """A branch for each value, of which at least two must be large enough for a leaf."""
-        if sorted(map(sum, apart.values()))[-2] < self.settings.min_leaf:
+        if sorted(map(sum, apart.values()))[-2] < self.min_leaf:
             return None
         left = sum(map(self._bits_in, apart.values()))
         return Candidate(self.bits - left, 0.72 * (len(apart) - 1), coding, [[code] for code in apart])
@@ -147,7 +150,7 @@ class Splitter:
     def _bits_left(self, firsts: Counts) -> list[float]:
         """What remains after each of some two-way splits, given the counts of its first branch."""
         t, totals, size = self.t, self.records.counts, self.records.size
-        least, most = self.settings.min_leaf, size - self.settings.min_leaf
+        least, most = self.min_leaf, size - self.min_leaf
         if len(totals) == 2:  # Most of a fit is spent here, so the usual case is spelt out.
             all_a, all_b = totals
             return [

@@ -37,6 +37,8 @@ class Node:
     children: range = range(0)
     # By feature position, for each feature that could split this node's records.
     gains: dict[int, float] = field(default_factory=dict)
+    # While a guided tree is being fitted: the guide's counts.
+    guide_counts: Sequence[int] = ()
 
 
 class Tree:
@@ -63,6 +65,17 @@ class Tree:
     def features_above(self, index: int) -> set[int]:
         """The features that were looked at for a row that ends at this node."""
         return {split.feature for above in self.lineage(index) if (split := self.nodes[above].split)}
+
+    def pruned_to(self, leaves: int | None) -> list[int]:
+        """For each node, the one that answers in its place if growth had stopped at so many leaves."""
+        answering = list(range(len(self.nodes)))
+        grown = 1
+        for index, node, _ in sorted(self.forks(), key=lambda fork: fork[1].children.start):
+            grown += len(node.children) - 1
+            if leaves is not None and grown > leaves:
+                for child in node.children:
+                    answering[child] = answering[index]
+        return answering
 
     def ends(self, rows: Iterable[Row]) -> list[int]:
         """The node that answers for each row: `Split.branch`, followed from the root through tables."""

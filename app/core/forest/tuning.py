@@ -1,0 +1,67 @@
+"""Choosing a forest's settings on small trial forests, where each tree scores the records it did not see."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import repeat
+
+from app.core.id3.growing import grow_random
+from app.core.id3.records import Records
+from app.core.id3.settings import ForestSettings
+from app.core.id3.smoothing import probabilities
+from app.core.id3.tuning import loss, options, simplest
+from app.core.learner import Params, Progress
+
+TUNED = ("min_leaf", "max_leaves", "shrinkage", "features_per_node")
+LEAVES = (32, 128, 512)
+SHRINKAGES = (0.5, 10, 50, 250)
+TRIAL_TREES = 40
+
+
+def out_of_bag(records: Records, base: ForestSettings, params: Params, progress: Progress) -> ForestSettings:
+    sizes = options(params, "max_leaves", LEAVES)
+    shrinkages = options(params, "shrinkage", SHRINKAGES)
+    usual = base.features_per_node
+    # The usual forest; a more random one, which suits local patterns; a less random one, for sparse signal.
+    kinds = [(3, usual), (1, max(usual // 3, 1))]
+    growths = dict.fromkeys(
+        replace(
+            base, **{"min_leaf": min_leaf, "features_per_node": features, "max_leaves": sizes[-1], **params}
+        )
+        for min_leaf, features in kinds
+    )
+    losses: dict[ForestSettings, float] = {}
+    for number, settings in enumerate(growths):
+        losses |= _trial(records, settings, sizes, shrinkages)
+        progress((number + 1) / len(growths))
+    return simplest(losses)
+
+
+def _trial(
+    records: Records, settings: ForestSettings, sizes: Sequence[int], shrinkages: Sequence[float]
+) -> dict[ForestSettings, float]:
+    sample = records.frame.sample
+    # The trees' nodes are numbered on from each other. By class and position: where a record ended.
+    ends: dict[tuple[int, int], list[int]] = defaultdict(list)
+    trees = []
+    nodes = 0
+    for seed in range(TRIAL_TREES):
+        tree, unseen = grow_random(records, settings, settings.features_per_node, seed)
+        for label, positions in enumerate(unseen.positions):
+            for position, end in zip(positions, tree.ends(sample.rows_at(positions)), strict=True):
+                ends[label, position].append(nodes + end)
+        trees.append(tree)
+        nodes += len(tree.nodes)
+    pruned = {leaves: [tree.pruned_to(leaves) for tree in trees] for leaves in sizes}
+    losses = {}
+    for shrinkage in shrinkages:
+        by_tree = [probabilities(tree, shrinkage, sample.codings) for tree in trees]
+        for leaves in sizes:
+            means = []
+            for by_class in zip(*by_tree, strict=True):
+                pairs = zip(by_class, pruned[leaves], strict=True)
+                share_at = [shares[node] for shares, answering in pairs for node in answering].__getitem__
+                means.append([sum(map(share_at, nodes)) / len(nodes) for nodes in ends.values()])
+            outcomes = zip(zip(*means, strict=True), (label for label, _ in ends), repeat(1))
+            losses[replace(settings, max_leaves=leaves, shrinkage=shrinkage)] = loss(outcomes)
+    return losses

@@ -1,0 +1,127 @@
+"""Choosing settings by how they do on records that took no part in the fit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from math import isqrt
+from statistics import fmean
+from typing import Any, TypeVar
+
+from app.core.id3.growing import grow
+from app.core.id3.guide import guide_for
+from app.core.id3.records import Records
+from app.core.id3.settings import Settings, TreeSettings
+from app.core.id3.smoothing import probabilities
+from app.core.id3.tree import Tree
+from app.core.learner import Params, Progress
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+# Probabilities by class, the true class, and how many records had both.
+Outcome = tuple[Sequence[float], int, int]
+
+TUNED = ("min_leaf", "max_leaves", "shrinkage", "guide_trees")
+LEAVES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 80, 100)
+SHRINKAGES = (3, 30, 100, 300, 1000)
+GUIDE_TREES = 30
+# With this many records in the smaller class, their own labels are steady enough.
+GUIDE_BELOW = 2000
+# Fewer leaves are taken if they add no more than this to the loss.
+TOLERANCE = 0.003
+
+
+def options(params: Params, name: str, choices: Sequence[Any]) -> Sequence[Any]:
+    return [params[name]] if name in params else choices
+
+
+def loss(outcomes: Iterable[Outcome]) -> float:
+    """Lower is better: the Brier score as a share of the base rate's, less the Gini if there are two classes."""
+    totals: dict[int, int] = defaultdict(int)
+    by_score: dict[float, list[int]] = defaultdict(lambda: [0, 0])
+    squares = 0.0
+    for shares, label, count in outcomes:
+        totals[label] += count
+        squares += count * (1 - 2 * shares[label] + sum([share * share for share in shares]))
+        if len(shares) == 2:
+            by_score[shares[1]][label] += count
+    if len(totals) < 2:
+        return 0.0
+    size = sum(totals.values())
+    brier = squares / (size - sum(count * count for count in totals.values()) / size)
+    below = ahead = 0
+    for _, (first, second) in sorted(by_score.items()):
+        ahead += second * (2 * below + first - totals[0])
+        below += first
+    return brier - (ahead / totals[0] / totals[1] if by_score else 0)
+
+
+def simplest(losses: Mapping[AnySettings, float]) -> AnySettings:
+    """The best settings, with the fewest leaves that do about as well."""
+    best = min(losses, key=losses.__getitem__)
+    return next(
+        settings
+        for settings, value in losses.items()
+        if value <= losses[best] + TOLERANCE and replace(settings, max_leaves=best.max_leaves) == best
+    )
+
+
+def scaled_up(settings: AnySettings, params: Params, times: float, most_leaves: int) -> AnySettings:
+    """The settings for `times` as many records as they were tuned on, which support more leaves."""
+    if "max_leaves" in params or not settings.max_leaves:
+        return settings
+    return replace(settings, max_leaves=min(round(settings.max_leaves * times**0.5), most_leaves))
+
+
+def cross_validate(
+    records: Records, credit: bool, base: TreeSettings, params: Params, progress: Progress
+) -> TreeSettings:
+    """One tree a fold serves every size and shrinkage, since neither changes which split comes next."""
+    sizes = options(params, "max_leaves", LEAVES)
+    shrinkages = options(params, "shrinkage", SHRINKAGES)
+    growths = _growths(records, credit, replace(base, max_leaves=sizes[-1]), params)
+    folds = 5 if records.size < 3000 else 3
+    losses: dict[TreeSettings, list[float]] = defaultdict(list)
+    for fold in range(folds):
+        held, kept = _fold(records, fold, folds)
+        for settings in growths if kept.size else ():
+            tree = grow(kept, settings, guide=guide_for(kept, settings))
+            by_size = _held_out_counts(tree, held, sizes)
+            for shrinkage in shrinkages:
+                shares = list(zip(*probabilities(tree, shrinkage, records.frame.sample.codings), strict=True))
+                for leaves, counts in zip(sizes, by_size, strict=True):
+                    outcomes = ((shares[node], label, count) for (node, label), count in counts.items())
+                    losses[replace(settings, max_leaves=leaves, shrinkage=shrinkage)].append(loss(outcomes))
+        progress((fold + 1) / folds)
+    return simplest({settings: fmean(values) for settings, values in losses.items()})
+
+
+def _growths(records: Records, credit: bool, base: TreeSettings, params: Params) -> list[TreeSettings]:
+    small = max(isqrt(records.size) // 10, 2)
+    few = credit and min(records.counts) < GUIDE_BELOW
+    leaf_sizes = options(params, "min_leaf", [small, 5 * small])
+    guides = options(params, "guide_trees", [0, GUIDE_TREES] if few else [0])
+    return [
+        replace(base, min_leaf=min_leaf, guide_trees=trees)
+        for min_leaf, trees in product(leaf_sizes, guides)
+        if not trees or min_leaf == leaf_sizes[0]
+    ]
+
+
+def _fold(records: Records, fold: int, folds: int) -> tuple[Records, Records]:
+    """Every `folds`-th record of each class, and the others."""
+    return records.parted(lambda length: int("1".zfill(folds) * (length // folds + 1), 2) << fold)
+
+
+def _held_out_counts(
+    tree: Tree, held: Records, sizes: Sequence[int | None]
+) -> list[dict[tuple[int, int], int]]:
+    """For each size of the tree, the held-out records by answering node and class."""
+    ends = [Counter(tree.ends(held.frame.sample.rows_at(some))) for some in held.positions]
+    by_size = []
+    for answering in map(tree.pruned_to, sizes):
+        counts: dict[tuple[int, int], int] = defaultdict(int)
+        for label, reached in enumerate(ends):
+            for end, count in reached.items():
+                counts[answering[end], label] += count
+        by_size.append(counts)
+    return by_size
