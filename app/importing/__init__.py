@@ -1,9 +1,10 @@
 """The one file reader: bytes to records, and records to typed columns."""
 
-from app.importing.dataset import ColumnInfo, Dataset, read_dataset
+from app.importing.dataset import Dataset, read_dataset
 from app.importing.notes import FileWarning, Skipped
 from app.importing.options import Limits, ReadOptions
 from app.importing.rows import BrokenRow, Rows, read_rows
+from app.importing.summary import ColumnInfo, describe_columns
 
 __all__ = [
     "BrokenRow",
@@ -14,6 +15,7 @@ __all__ = [
     "ReadOptions",
     "Rows",
     "Skipped",
+    "describe_columns",
     "read_dataset",
     "read_rows",
 ]

@@ -23,6 +23,8 @@ from app.importing.workbooks import XLS, XLSX, workbook_sheet
 _GZIP = b"\x1f\x8b"
 # A header such as `[Loan ID],[Amount]` is no JSON.
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[-\[\]{"0-9]|null\b|true\b|false\b|$))')
+_JSON_AFTER_TEXT = re.compile(r'^[ \t\[]*\{\s*"[^"]', re.MULTILINE)
+_OTHER_DOCUMENT = re.compile(r"\s*<(?:\?xml|!doctype|html|table|meta)|%PDF|PAR1", re.IGNORECASE)
 
 
 def unpacked(file: IO[bytes], limits: Limits, cleanup: ExitStack) -> tuple[IO[bytes], int]:
@@ -57,6 +59,10 @@ def open_source(
             raise InvalidError("empty_file", "The file is empty. Send a header and at least one record.")
         if _JSON.match(first):
             return JsonRecords(first, blocks, limits)
+        if _OTHER_DOCUMENT.match(first):
+            raise unreadable("table, whatever its name says")
+        if _JSON_AFTER_TEXT.search(first, 0, 500):
+            raise InvalidError("bad_json", "The file has other text before its JSON. Remove that text.")
         sheet = delimited_sheet(chain([first], blocks), options.delimiter, limits)
     return Grid(sheet, options.header_row, expected, limits, notes)
 

@@ -39,7 +39,20 @@ class ColumnCells:
         return InvalidError(code, f"In the column {quoted(self.name)}, {cause}")
 
 
-def check_convention(
+def read_values(
+    column: ColumnCells, format: ColumnFormat, evidence: Evidence, options: ReadOptions, is_type_given: bool
+) -> tuple[ColumnFormat, list[Value]]:
+    """The column's values, and its format with the unit that they show."""
+    _check_convention(column, format, evidence, options)
+    if format.unit is None and evidence.units - {None}:
+        format = replace(format, unit=_first_unit(column))  # a cell in another unit is then refused
+    by_cell = _read_distinct(column, format)
+    if format.unit == "%" and not is_type_given:
+        _check_percentages(column, by_cell)
+    return format, list(map(by_cell.__getitem__, column.cells))
+
+
+def _check_convention(
     column: ColumnCells, format: ColumnFormat, evidence: Evidence, options: ReadOptions
 ) -> None:
     """Refuses a column that could be read in two ways, or is written in two."""
@@ -77,16 +90,12 @@ def check_convention(
         )
 
 
-def with_unit(column: ColumnCells, format: ColumnFormat, evidence: Evidence) -> ColumnFormat:
-    """The first unit in the column is its own, so that a cell in another is refused when it is read."""
-    if not evidence.units - {None}:
-        return format
-    numbers = (parse_number(cell) for cell in column.cells if isinstance(cell, str))
-    return replace(format, unit=next((number.unit for number in numbers if number and number.unit), None))
+def _first_unit(column: ColumnCells) -> str | None:
+    numbers = (parse_number(cell) for cell in dict.fromkeys(column.cells) if isinstance(cell, str))
+    return next((number.unit for number in numbers if number and number.unit), None)
 
 
-def read_column(column: ColumnCells, format: ColumnFormat) -> dict[Cell, Value]:
-    """The value of each distinct cell."""
+def _read_distinct(column: ColumnCells, format: ColumnFormat) -> dict[Cell, Value]:
     values: dict[Cell, Value] = dict.fromkeys(column.cells)
     unread: Collection[Cell] = list(values)
     if format.type == "number" and len(values) > 1000:
@@ -101,13 +110,13 @@ def read_column(column: ColumnCells, format: ColumnFormat) -> dict[Cell, Value]:
     except BadValueError as error:
         raise column.refusal(
             "bad_value",
-            f"{column.cite(cell)} {error}. Correct it, or read it as a blank with missing={quoted(cell)}, "
-            f"or keep the column as it is written with type={quoted(column.name + ':category')}.",
+            f"{column.cite(cell)} {error}. Correct it, or read it as a blank with missing={quoted(cell)}. "
+            f"A new dataset can keep the column as written, with type={quoted(column.name + ':category')}.",
         ) from None
     return values
 
 
-def check_percentages(column: ColumnCells, values: dict[Cell, Value]) -> None:
+def _check_percentages(column: ColumnCells, values: dict[Cell, Value]) -> None:
     """Among percentages, a bare 0.09 may be 9% or 0.09%."""
     for cell, value in values.items():
         if isinstance(value, float) and 0 < abs(value) < 1 and "%" not in str(cell):
@@ -127,10 +136,10 @@ def read_ids(column: ColumnCells) -> list[Value]:
         )
     first_rows: dict[Value, int] = {}
     for row, record_id in enumerate(ids if len(distinct) < len(ids) else ()):
-        if first_rows.setdefault(record_id, row) != row:
+        if (first_row := first_rows.setdefault(record_id, row)) != row:
             raise column.refusal(
                 "duplicate_id",
-                f"{column.where(row)} repeats the id {quoted(record_id)} of {column.where(first_rows[record_id])}. "
+                f"{column.where(row)} repeats the id {quoted(record_id)} of {column.where(first_row)}. "
                 "Make the ids unique, or leave id_column out.",
             )
     return ids

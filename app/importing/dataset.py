@@ -4,21 +4,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import IO, Any
+from typing import IO
 
 from app.core.table import ColumnType, Value
-from app.core.values import ColumnFormat, category_key
+from app.core.values import ColumnFormat
 from app.importing.columns import RawTable
 from app.importing.containers import open_source, unpacked
 from app.importing.conventions import later_formats, new_formats
-from app.importing.conversion import (
-    ColumnCells,
-    check_convention,
-    check_percentages,
-    read_column,
-    read_ids,
-    with_unit,
-)
+from app.importing.conversion import ColumnCells, read_ids, read_values
 from app.importing.evidence import Evidence
 from app.importing.inference import Distinct, infer_type
 from app.importing.notes import FileWarning, Notes, Skipped
@@ -26,20 +19,9 @@ from app.importing.options import Limits, ReadOptions
 from app.importing.selection import column_named, in_known_order, kept_columns
 from app.importing.source import Cell
 from app.importing.spool import Spool, Spooled, in_chunks
+from app.importing.summary import ColumnInfo, describe
 
 _BLOCK_CELLS = 200_000
-
-
-@dataclass(frozen=True)
-class ColumnInfo:
-    """`distinct` is exact, and counts the spellings of a category once. Only numbers have `min` and `max`."""
-
-    name: str
-    format: ColumnFormat
-    missing: int
-    distinct: int
-    min: float | None = None
-    max: float | None = None
 
 
 @dataclass(frozen=True)
@@ -78,8 +60,9 @@ def read_dataset(
         if known is not None:
             columns = in_known_order(columns, known)
         id_name = column_named(columns, id_column, "id_column") if id_column else None
-        types = {column_named(columns, name, "type"): given for name, given in options.types.items()}
-        if known is not None:
+        if known is None:
+            types = {column_named(columns, name, "type"): given for name, given in options.types.items()}
+        else:
             types = {name: format.type for name, format in known.items()}
         if id_name:
             types[id_name] = "text"
@@ -89,21 +72,20 @@ def read_dataset(
             missing = options.missing + (known[name].missing if known else ())
             formats[name], evidence[name] = _study(name, table.cells(column), types.get(name), missing, notes)
             progress(0.4 + 0.25 * len(formats) / len(columns))
-        if known is None:
-            formats = new_formats(formats, evidence, options, source.decimal)
-        else:
-            formats = later_formats(known, evidence, options, source.decimal)
+        settle = new_formats if known is None else later_formats
+        formats = settle(known or formats, evidence, options, source.decimal)
 
         infos, pieces = [], []
         step = max(_BLOCK_CELLS // len(columns), 1)
         for name, column in columns.items():
             cells = ColumnCells(name, table.cells(column), table.where)
             if name == id_name:
-                info, values = ColumnInfo(name, ColumnFormat("text"), 0, len(table.lines)), read_ids(cells)
+                format, values = ColumnFormat("text"), read_ids(cells)
             else:
-                check_convention(cells, formats[name], evidence[name], options)
-                info, values = _typed(cells, formats[name], evidence[name], is_inferred=name not in types)
-            infos.append(replace(info, format=known[name]) if known else _with_scale(info))
+                format, values = read_values(cells, formats[name], evidence[name], options, name in types)
+            infos.append(
+                describe(name, known[name], values) if known else _with_scale(describe(name, format, values))
+            )
             pieces.append([spool.put(values[at : at + step], step) for at in range(0, len(values), step)])
             del cells, values
             progress(0.65 + 0.35 * len(infos) / len(columns))
@@ -119,20 +101,6 @@ def _study(
     column_type, evidence = (given, distinct.evidence(given)) if given else infer_type(name, distinct, notes)
     evidence.strays.clear()  # they are refused, by line, when the column is read
     return ColumnFormat(column_type), evidence
-
-
-def _typed(
-    column: ColumnCells, format: ColumnFormat, evidence: Evidence, is_inferred: bool
-) -> tuple[ColumnInfo, list[Value]]:
-    format = with_unit(column, format, evidence)
-    by_cell = read_column(column, format)
-    if is_inferred and format.unit == "%":
-        check_percentages(column, by_cell)
-    values = list(map(by_cell.__getitem__, column.cells))
-    distinct: set[Any] = set(by_cell.values()) - {None}
-    count = len(distinct if format.type in ("number", "date") else set(map(category_key, distinct)))
-    low, high = (min(distinct), max(distinct)) if format.type == "number" and distinct else (None, None)
-    return ColumnInfo(column.name, format, values.count(None), count, low, high), values
 
 
 def _with_scale(info: ColumnInfo) -> ColumnInfo:

@@ -38,7 +38,7 @@ class _LineFeed:
     def __init__(self, blocks: Iterator[str], limits: Limits) -> None:
         self._blocks = blocks
         self._limits = limits
-        self.record_start = 1
+        self.record_start = 0  # the line, once parsing has begun
 
     def __iter__(self) -> Iterator[list[str]]:
         unfinished = ""
@@ -48,14 +48,15 @@ class _LineFeed:
             self._limits.check_record(max(map(len, lines)))
             unfinished = lines.pop()  # even a final \r may be half of \r\n
             yield lines
-            length = length + len(block) if seen_start == self.record_start > 1 else 0
+            length = length + len(block) if seen_start == self.record_start > 0 else 0
             seen_start = self.record_start
-            self._limits.check_record(length // 2)
+            self._limits.check_record(length)
         yield [unfinished]
 
 
 def _rows(lines: Iterator[str], delimiter: str, padded: bool, feed: _LineFeed) -> Iterator[NumberedRow]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, strict=True)
+    feed.record_start = 1
     try:
         for row in reader:
             yield feed.record_start, row

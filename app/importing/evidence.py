@@ -14,7 +14,6 @@ from app.core.values.numbers import WrittenNumber, parse_number
 SEPARATOR = "\0"
 _LEADING_ZERO = re.compile(r"0(?<![0-9.,]0)")
 _ONES = str.maketrans("0123456789\1", "11111111110")
-_ALWAYS_POINT = ("$", "£")
 
 
 @dataclass
@@ -86,8 +85,8 @@ def _add_number(evidence: Evidence, number: WrittenNumber) -> None:
         evidence.shown.update(number.readings)
     elif number.is_ambiguous:
         evidence.is_ambiguous = True
-        if number.unit in _ALWAYS_POINT:
-            evidence.customary = "."
+        if number.unit not in (None, "%") and "." not in number.readings["."]:
+            evidence.customary = "."  # $2,000 is no amount with three decimals
 
 
 def _add_others(evidence: Evidence, texts: Iterable[str]) -> None:

@@ -21,14 +21,15 @@ _TOTAL_LABEL = re.compile(
     rf"{_TOTAL}(?: (?:for|of|all|amount|loans|records|rows|général|general)\b.*| ?[:(].*| [\d.,]+)?"
 )
 _TOTAL_WORD = re.compile(rf"{_TOTAL}\b.*|.* (?:sub)?totals?:?")
-_RULE = re.compile(r"[-=_*+ ]{3,}")
+_ALSO_CATEGORIES = ("average", "mean", "count")
+_RULE = re.compile(r"[-=_*+` ]{3,}|\x1a")  # DOS ends a file with Ctrl-Z
 _NOTE = re.compile(
     r"#+ .*|\*.* .*|page \d+.*|end of .*|\W*\d+ (?:rows?|records?|loans?)\b.*|confidential"
     r"|(?:report )?(?:generated|printed|exported|created|prepared|source|notes?)[: ].*|[^:]*[^\W\d]:(?: .*)?"
 )
 STARTS = {"", "tot", "sub", "gra", "sum", "ges", "zwi", "ave", "mea", "cou", "---", "===", "___", "***"}
 # Adding up a column is slow, so a file gets only so many such checks.
-_MOST_SUMS = 200
+_MOST_SUMS = 50
 
 
 class Furniture:
@@ -64,40 +65,55 @@ class Furniture:
         if all(map(_RULE.fullmatch, outline)):
             return "ruled line"
         if self._is_total(row, outline[0], lacks_lead, records):
-            self._last_total = self._passed + len(records)
+            self._last_total = self._count(records)
             return "total"
         return "note" if self._is_note(row, outline) else None
 
     def _is_total(self, row: Sequence[Any], label: str, lacks_lead: bool, records: list[Any]) -> bool:
         """A label alone does not make a total, since a borrower or a category may be called Total."""
         has_word = _TOTAL_WORD.fullmatch(label) is not None
-        if not (has_word or lacks_lead):
+        if not (has_word or lacks_lead) or label in self._category_labels:
             return False
         kinds = {position: kind_of(row[position]) for position in filled(row)}
         figures = list(kinds)[has_word:]
         if any(kinds[position] not in ("number", "missing") for position in figures):
             return False
+        gaps = {position for position in self._always_filled if kinds.get(position, "missing") == "missing"}
         has_label = _TOTAL_LABEL.fullmatch(label) is not None
-        has_gaps = any(kinds.get(position, "missing") == "missing" for position in self._always_filled)
-        if has_label and (has_gaps or (not figures and self._width > 1)):
+        if has_label and label in _ALSO_CATEGORIES and not 0 < self._last_total == self._count(records):
+            is_plain = any(kind_of(self._records[0][position]) == "word" for position in gaps)
+        else:
+            is_plain = has_label and bool(gaps or (not figures and self._width > 2))
+        if is_plain or self._adds_up(row, figures, records, has_label):
             return True
-        self._sums_left -= 1
-        return self._sums_left >= 0 and self._adds_up(row, figures, records, has_label)
+        if has_label:
+            self._category_labels.add(label)
+        return False
 
     def _adds_up(self, row: Sequence[Any], figures: list[int], records: list[Any], has_label: bool) -> bool:
+        """Whether at least half the figures are the sum of their column, or of its last section."""
+        self._sums_left -= 1
+        # Flags and small counts add up by chance.
+        if self._sums_left < 0 or not any(
+            abs(_amount(row[at], mark)) >= 10 for at, mark in product(figures, ".,")
+        ):
+            return False
         above = self._last_block + records
         forgotten = self._passed - len(self._last_block)
-        for position, mark in product(figures, ".,"):
+
+        def is_sum(position: int, mark: str) -> bool:
             total = _amount(row[position], mark)
-            if abs(total) < 10 or position >= len(above[0] if above else ()):  # small counts add up by chance
-                continue
-            amounts = [_amount(record[position], mark) for record in above]
-            for part in (amounts, amounts[max(self._last_total - forgotten, 0) :]):
-                if len(part) - part.count(0.0) > 1 and math.isclose(total, sum(part), abs_tol=0.011):
-                    return True
-            if forgotten and has_label and total >= sum(amounts) > 0:
-                return True
-        return False
+            amounts = [_amount(cell, mark) for record in above for cell in record[position : position + 1]]
+            return (forgotten > 0 and has_label and total >= sum(amounts) > 0) or any(
+                len(part) - part.count(0.0) > 1 and math.isclose(total, sum(part), abs_tol=0.011)
+                for part in (amounts, amounts[max(self._last_total - forgotten, 0) :])
+            )
+
+        sums = sum(is_sum(position, ".") or is_sum(position, ",") for position in figures)
+        return 2 * sums >= len(figures) + (not has_label)
+
+    def _count(self, records: list[Any]) -> int:
+        return self._passed + len(records)
 
     def _is_note(self, row: Sequence[Any], outline: tuple[str, ...]) -> bool:
         text = outline[0]
@@ -121,6 +137,19 @@ class Furniture:
             and not _TOTAL_WORD.fullmatch(outline[0])
             and not outline[0].endswith(":")
         ]
+
+    @cached_property
+    def _category_labels(self) -> set[str]:
+        """Words for a total that records of this table start with."""
+        outlines = (outline for outline in map(_outline, self._sample) if outline != self._header)
+        return {
+            label
+            for label, *rest in outlines
+            if _TOTAL_LABEL.fullmatch(label)
+            and rest
+            and 2 * len(rest) >= self._width - 1
+            and "word" in map(kind_of, rest)
+        }
 
     @cached_property
     def _always_filled(self) -> set[int]:

@@ -8,13 +8,11 @@ from typing import Any
 from app.importing.furniture import STARTS, Furniture
 from app.importing.layout import find_layout
 from app.importing.notes import Notes
-from app.importing.options import Limits
+from app.importing.options import SPARE_COLUMNS, Limits
 from app.importing.sheet import Sheet, filled, is_filled
 from app.importing.source import Block
 
 _BLOCK_CELLS = 100_000
-# A spreadsheet may save all its empty rows and columns, which should not count against the limits.
-_SPARE_ROWS, _SPARE_COLUMNS = 2**20, 2**14
 
 
 class Grid:
@@ -82,15 +80,14 @@ class Grid:
         return block._replace(cell_count=len(block.records) * self._layout.fields)
 
     def _sets_aside(self, line: int, row: list[Any], block: Block) -> bool:
-        self._limits.check_columns(len(row) - _SPARE_COLUMNS)
+        self._limits.check_columns(len(row) - SPARE_COLUMNS)
         if row.count("") < len(row) and any(map(is_filled, row)):
             reason = self._furniture.reason(row, block.records)
             if reason is None:
                 return False
             self._notes.skip(line, reason)
         self._set_aside += 1
-        if self._set_aside > _SPARE_ROWS + 2 * self._records:
-            raise self._limits.too_much_filler()
+        self._limits.check_filler(self._set_aside, self._records)
         return True
 
     def _fitted(self, line: int, row: list[Any], block: Block) -> list[Any]:

@@ -59,7 +59,9 @@ def is_record(row: Sequence[Any], records: Rows) -> bool:
 def is_units(row: Sequence[Any], records: Rows) -> bool:
     """Whether a row holds nothing but units, such as `(EUR)` or `%`, above numbers and dates."""
     positions = filled(row)
-    return all(_is_unit(row[at]) for at in positions) and set(positions) <= set(_value_positions(records))
+    if not all(_is_unit(row[at]) or (row[at] == "-" and len(positions) > 1) for at in positions):
+        return False
+    return set(positions) <= set(_value_positions(records))
 
 
 def _is_unit(cell: object) -> bool:

@@ -25,6 +25,10 @@ _MISTYPED = re.compile(r"(?=.*\d.*\d)[-\d.,OoIl]+")
 _PADDED = re.compile(r"\0 *0\d")
 _LONG_DIGITS = re.compile(r"\0 *\d{16,} *\0")
 _COMPACT_DATE = re.compile(r"(?:19|20)\d{6}")
+_COMPACT_OR_SERIAL_DATE = re.compile(r"(?:19|20)\d{6}|\d{5}(?:\.\d+)?")
+_DATE_NAME = re.compile(
+    r"(?<!to[ _])(?<![a-z])(?:date|dob|opened|closed|issued|born)(?:[ _](?:of.*|on|at))?$|^date[ _]"
+)
 _ID_NAME = re.compile(r"(?:.*[ _])?(?:id|ref|reference|name|uuid|email|url)")
 _PROSE_NAME = re.compile(r"(?:.*[ _])?(?:title|desc|description|comments?|notes?|remarks?|address)")
 _SERIAL = re.compile(r"(\D+)(\d{1,18})")
@@ -70,7 +74,7 @@ def infer_type(name: str, distinct: Distinct, notes: Notes) -> tuple[ColumnType,
     kinds = Counter(map(kind_of, sample))
     values = kinds["number"] + kinds["date"]
     if values and 3 * values >= kinds["word"]:
-        is_date = kinds["date"] > kinds["number"] or _are_compact_dates(distinct)
+        is_date = kinds["date"] > kinds["number"] or _are_dates_as_digits(name, distinct)
         value_type: ColumnType = "date" if is_date else "number"
         evidence = distinct.evidence(value_type)
         if _holds_values(distinct, evidence.strays):
@@ -85,9 +89,11 @@ def infer_type(name: str, distinct: Distinct, notes: Notes) -> tuple[ColumnType,
     return ("text" if _is_text(fold(name), distinct) else "category"), Evidence()
 
 
-def _are_compact_dates(distinct: Distinct) -> bool:
+def _are_dates_as_digits(name: str, distinct: Distinct) -> bool:
+    """Such as 20240131, or a spreadsheet's 45322 in a column that is named as a date."""
+    pattern = _COMPACT_OR_SERIAL_DATE if _DATE_NAME.search(fold(name)) else _COMPACT_DATE
     keys = (category_key(cell) for cell in distinct.counts if kind_of(cell) not in ("missing", "blank"))
-    return all(_COMPACT_DATE.fullmatch(key) and parse_date(key) for key in keys)
+    return all(pattern.fullmatch(key) and parse_date(key) for key in keys)
 
 
 def _holds_values(distinct: Distinct, strays: list[str]) -> bool:

@@ -74,14 +74,15 @@ Batches = Iterator[tuple[list[int], list[Any]]]
 
 
 def _line_batches(blocks: Iterator[str], limits: Limits) -> Batches:
-    unfinished, first_number = "", 1
+    unfinished, first_number, records = "", 1, 0
     for block in chain(blocks, ["\n"]):
         text = unfinished + block
         *lines, unfinished = text.split("\n" if "\n" in text else "\r")
         limits.check_record(max(map(len, [unfinished, *lines])))
         numbers = [number for number, line in enumerate(lines, first_number) if line.strip()]
         first_number += len(lines)
-        limits.check_rows(first_number // 3)
+        records += len(numbers)
+        limits.check_filler(first_number - records, records)
         lines = list(filter(str.strip, lines))
         yield numbers, list(map(_loads_line if _suits_orjson(text) else _loads_exactly, lines))
 

@@ -10,8 +10,8 @@ from app.core.values import as_text, fold
 from app.errors import InvalidError
 from app.importing.header import Rows, is_record, is_units, likely_header, named_header
 from app.importing.notes import Notes
-from app.importing.options import Limits
-from app.importing.sheet import Sheet, cells_at, filled
+from app.importing.options import SPARE_COLUMNS, Limits
+from app.importing.sheet import Sheet, cells_at, filled, is_filled
 from app.importing.source import NumberedRow, twin_columns
 
 _SAMPLE_ROWS = 50
@@ -36,6 +36,7 @@ def find_layout(
 ) -> Layout:
     head = _first_rows(sheet, header_row or 1, limits)
     rows = [row for _, row in head]
+    limits.check_columns(max(len(row) - row.count("") for row in rows))
     at = _given_header(head, header_row) if header_row else _found_header(head, expected, sheet.place)
     line, header = head[at]
     for title_line, title in head[:at]:
@@ -59,8 +60,8 @@ def _first_rows(sheet: Sheet, header_row: int, limits: Limits) -> list[NumberedR
     head: list[NumberedRow] = []
     wanted = _SAMPLE_ROWS
     for count, (line, row) in enumerate(sheet.rows):
-        if content := len(filled(row)):
-            limits.check_columns(content)
+        limits.check_columns(len(row) - SPARE_COLUMNS)
+        if any(map(is_filled, row)):
             head.append((line, row))
             wanted -= line >= header_row
         if not wanted or (count > _LAST_HEADER_ROW and (not head or line < header_row)):

@@ -7,6 +7,9 @@ from typing import get_args
 from app.core.table import ColumnType
 from app.errors import InvalidError, TooLargeError
 
+# A spreadsheet may save all its empty rows and columns, which should not count against the limits.
+SPARE_ROWS, SPARE_COLUMNS = 2**20, 2**14
+
 _MARK_NAMES = {
     "comma": ",",
     "semicolon": ";",
@@ -80,11 +83,13 @@ class Limits:
         """A workbook's texts, styles and single rows are each held in memory whole."""
         most = self.max_bytes // 4 if is_shared_text else 16 * self.max_record_length
         if size > max(most, 2**20):
-            raise _past("file_too_large", f"One part of the workbook unpacks to more than {most:,} bytes")
+            raise _past(
+                "file_too_large", f"One part of the workbook has more than {most:,} bytes", "Save it as CSV"
+            )
 
-    @staticmethod
-    def too_much_filler() -> TooLargeError:
-        return _past("too_many_rows", "The file has more than a million rows that are no records")
+    def check_filler(self, filler: int, records: int) -> None:
+        if filler > SPARE_ROWS + 2 * records:
+            raise _past("too_many_rows", f"The file has more than {SPARE_ROWS:,} rows that are no records")
 
     def check_record(self, length: int) -> None:
         if length > self.max_record_length:
@@ -95,5 +100,5 @@ def _bad_option(detail: str) -> InvalidError:
     return InvalidError("bad_option", f"The option {detail}")
 
 
-def _past(code: str, cause: str) -> TooLargeError:
-    return TooLargeError(code, f"{cause}, which is the limit. Send a smaller file.")
+def _past(code: str, cause: str, way_out: str = "Send a smaller file") -> TooLargeError:
+    return TooLargeError(code, f"{cause}, which is the limit. {way_out}.")

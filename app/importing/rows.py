@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import IO, Any
@@ -63,7 +63,7 @@ def read_rows(
             blocks.append(spool.put(tuple(block), block.cell_count))
             rows += len(block.records)
             differs = differs or any(
-                _may_differ(cells, known[name]) for name, cells in _columns(source, block, written)
+                _may_differ(cells, known[name], source) for name, cells in _columns(source, block, written)
             )
         evidence = _evidence(source, blocks, written, known) if differs else {}
         yield Rows(
@@ -72,22 +72,28 @@ def read_rows(
 
 
 def _columns(source: Source, block: Block, written: Mapping[str, str]) -> Iterator[tuple[str, list[Any]]]:
-    for spelling in source.names(block) if written else ():
+    # The first JSON record nearly always has every key, and gathering them from all records takes time.
+    spellings = source.names(block._replace(records=block.records[:1]))
+    if not written.keys() <= set(map(fold, spellings)):
+        spellings = source.names(block)
+    for spelling in spellings:
         if name := written.get(fold(spelling)):
             yield name, source.cells(block, spelling)
 
 
-def _may_differ(cells: list[Any], format: ColumnFormat) -> bool:
+def _may_differ(cells: list[Any], format: ColumnFormat, source: Source) -> bool:
     """A quick look that spares the usual batch, written as the training file was, all further study."""
+    if type(cells[0]) is not str:
+        with suppress(TypeError):
+            sum(cells)  # the quickest proof that all are numbers
+            return False
     try:
         text = "".join(cells)
     except TypeError:
-        if str not in set(map(type, cells)):
-            return False
         text = "".join(_texts(cells))
-    if format.type == "date":
-        return True
-    return "N" in text or "n" in text or any(mark in text for mark in ".," if mark != format.decimal)
+    if format.type == "date" or not format.decimal == source.decimal == ".":
+        return bool(text)
+    return "," in text or "N" in text or "n" in text  # the other mark, or NaN
 
 
 def _evidence(
@@ -97,8 +103,9 @@ def _evidence(
     for fetch in blocks:
         block = Block(*fetch())
         for name, cells in _columns(source, block, written):
-            sound = (cell for position, cell in enumerate(cells) if position not in block.broken)
-            found = EVIDENCE[known[name].type](set(_texts(list(sound) if block.broken else cells)))
+            for position in block.broken:
+                cells[position] = None
+            found = EVIDENCE[known[name].type](set(_texts(cells)))
             if isinstance(source, JsonRecords):
                 found.exported_missing.clear()  # JSON has null, so there NaN is a failed calculation
             evidence[name].add(found)

@@ -16,7 +16,7 @@ from typing import IO, Any
 from app.core.values import fold, storable
 from app.errors import InvalidError, LoanleafError
 from app.importing.notes import Notes, listed, quoted
-from app.importing.options import Limits
+from app.importing.options import SPARE_ROWS, Limits
 from app.importing.sheet import Sheet, filled
 from app.importing.source import NumberedRow, unreadable
 
@@ -29,6 +29,7 @@ Tabs = dict[str, Callable[[], RawRows]]
 
 _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]|[_*].')
 _ROW_TAG = re.compile(rb"<(?:\w+:)?row[ >/]")
+_BARE_FORMULA = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def workbook_sheet(
@@ -37,7 +38,7 @@ def workbook_sheet(
     is_xlsx = file.read(len(XLSX)) == XLSX
     file.seek(0)
     with _library_faults():
-        tabs, hidden = _open_xlsx(file, limits, cleanup) if is_xlsx else _open_xls(file, cleanup)
+        tabs, hidden = _open_xlsx(file, limits, notes, cleanup) if is_xlsx else _open_xls(file, cleanup)
     tab = _named_tab(tabs, name) if name else _only_table(tabs, hidden, limits, notes)
     return Sheet(_rows(tabs[tab], limits), decimal=".", is_workbook=True)
 
@@ -129,12 +130,12 @@ def _percent(fraction: float) -> str:
     return f"{digits}0%" if digits[-4:-3] == "." else f"{digits}%"  # 1.234% could be read as thousands
 
 
-def _open_xlsx(file: IO[bytes], limits: Limits, cleanup: ExitStack) -> tuple[Tabs, set[str]]:
+def _open_xlsx(file: IO[bytes], limits: Limits, notes: Notes, cleanup: ExitStack) -> tuple[Tabs, set[str]]:
     import openpyxl
 
-    _check_archive(file, limits)
-    with warnings.catch_warnings(action="ignore"):
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+    _check_archive(file, limits, notes)
+    warnings.filterwarnings("ignore", module="openpyxl")  # they would put cells' values in the log
+    book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
     cleanup.callback(book.close)
 
     def raw_rows(tab: Any) -> RawRows:
@@ -148,8 +149,9 @@ def _open_xlsx(file: IO[bytes], limits: Limits, cleanup: ExitStack) -> tuple[Tab
     return {tab.title: partial(raw_rows, tab) for tab in book.worksheets}, hidden
 
 
-def _check_archive(file: IO[bytes], limits: Limits) -> None:
+def _check_archive(file: IO[bytes], limits: Limits, notes: Notes) -> None:
     """openpyxl is slow and holds whole parts and rows in memory, so the limits are checked on the bytes."""
+    is_uncalculated = False
     with zipfile.ZipFile(file) as archive:
         limits.check_bytes(sum(part.file_size for part in archive.infolist()))
         for part in archive.infolist():
@@ -158,8 +160,14 @@ def _check_archive(file: IO[bytes], limits: Limits) -> None:
                 while piece := content.read(2**20):
                     found = len(_ROW_TAG.findall(piece))
                     rows, since_row = rows + found, 0 if found else since_row + len(piece)
-                    limits.check_rows(rows - 2**20)
+                    limits.check_rows(rows - SPARE_ROWS)
                     limits.check_part(since_row, is_shared_text="sharedstrings" in part.filename.lower())
+                    is_uncalculated |= b"</f>" in piece and _BARE_FORMULA.search(piece) is not None
+    if is_uncalculated:
+        notes.warn(
+            "uncalculated_formulas",
+            "Some formulas have no saved result, and read as blanks. Open the workbook and save it again.",
+        )
 
 
 def _open_xls(file: IO[bytes], cleanup: ExitStack) -> tuple[Tabs, set[str]]:

@@ -1,7 +1,7 @@
 """Dates in the usual spellings. A time of day is dropped, and a month alone stands for its first day."""
 
 import re
-from datetime import date
+from datetime import date, timedelta
 
 from app.core.values.formats import BadValueError
 from app.core.values.text import fold
@@ -31,6 +31,9 @@ _SPELLINGS = [
         r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
     )
 ]
+# A spreadsheet's count of days, from 1927 to 2064.
+_SERIAL = re.compile(r"[1-5][0-9]{4}(?:\.[0-9]+)?")
+_SERIAL_ZERO = date(1899, 12, 30)
 
 
 def parse_date(text: str) -> dict[bool, str]:
@@ -38,6 +41,8 @@ def parse_date(text: str) -> dict[bool, str]:
     text = fold(text)
     if len(text) > _LONGEST:
         return {}
+    if _SERIAL.fullmatch(text):
+        return dict.fromkeys((True, False), (_SERIAL_ZERO + timedelta(int(text[:5]))).isoformat())
     for spelling in _SPELLINGS:
         if match := spelling.fullmatch(text):
             parts = match.groupdict()

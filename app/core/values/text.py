@@ -22,7 +22,8 @@ def fold(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
         text = unicodedata.normalize("NFKC", text.casefold())
-    return " ".join(storable(text).lower().split())
+    # Fixed-width exports pad with NUL, which `storable` has replaced.
+    return " ".join(storable(text).rstrip("\N{REPLACEMENT CHARACTER}").lower().split())
 
 
 def as_text(cell: object) -> str:
