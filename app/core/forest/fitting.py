@@ -6,6 +6,7 @@ from math import ceil, isqrt
 from app.core.forest.model import Forest
 from app.core.forest.tuning import LEAVES, TUNED, out_of_bag
 from app.core.id3.growing import grow_random
+from app.core.id3.model import Signature
 from app.core.id3.records import CodedSample
 from app.core.id3.settings import AUTO, FOREST_BOUNDS, ForestSettings, check_bounds
 from app.core.id3.smoothing import smooth
@@ -40,4 +41,4 @@ def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> F
         tree, _ = grow_random(blocks[seed % count], settings, settings.features_per_node, seed)
         trees.append(smooth(tree, settings.shrinkage, coded.codings))
         progress(done + (1 - done) * (seed + 1) / settings.trees)
-    return Forest(trees, [column.name for column in sample.features], asdict(settings))
+    return Forest(trees, Signature.of(sample), asdict(settings))

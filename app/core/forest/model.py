@@ -6,7 +6,7 @@ from struct import Struct
 from typing import Any
 
 from app.core.forest.finder import EndFinder
-from app.core.id3.model import DecisionTree
+from app.core.id3.model import DecisionTree, Signature
 from app.core.id3.reasons import Impacts, Reference, ranked, rises
 from app.core.id3.tree import Tree, importances
 from app.core.learner import BAD, Estimate, Params
@@ -18,24 +18,24 @@ RISE_UNIT = 2**-29
 
 class Forest:
     def __init__(
-        self, trees: list[Tree], features: Sequence[str], params: Params, rises: Sequence[list[int]] = ()
+        self, trees: list[Tree], signature: Signature, params: Params, rises: Sequence[list[int]] = ()
     ) -> None:
         self._trees = trees
-        self.features = features
+        self.signature = signature
         self.params = params
         self._finder = EndFinder(trees)
         self._by_class = [[0.0] * self._finder.size for _ in trees[0].nodes[0].counts]
         for tree, offset in zip(trees, self._finder.offsets, strict=True):
             for label, shares in enumerate(self._by_class):
                 shares[offset : offset + len(tree.nodes)] = [node.probabilities[label] for node in tree.nodes]
-        self._lanes = Struct(f"<{len(features)}i")
-        self._sign_bits = sum(1 << 32 * feature + 31 for feature in range(len(features)))
+        self._lanes = Struct(f"<{len(signature.features)}i")
+        self._sign_bits = sum(1 << 32 * feature + 31 for feature in range(len(signature.features)))
         self._set_rises(rises)
 
     @cached_property
     def trees(self) -> list[DecisionTree]:
         """The members, to be read one by one."""
-        return [DecisionTree(tree, self.features, self.params) for tree in self._trees]
+        return [DecisionTree(tree, self.signature, self.params) for tree in self._trees]
 
     def estimate(self, row: Row, reasons_from: float = 2.0) -> Estimate:
         ends = self._finder.ends(row)
@@ -52,7 +52,7 @@ class Forest:
         return set().union(*(tree.features_above(end - offset) for tree, end, offset in places))
 
     def importances(self) -> Sequence[float]:
-        return importances(self._trees, len(self.features))
+        return importances(self._trees, len(self.signature.features))
 
     def set_reference(self, approved: Sequence[Sequence[Value]]) -> None:
         reference = Reference(approved)
@@ -61,7 +61,7 @@ class Forest:
 
     def to_data(self) -> dict[str, Any]:
         return {
-            "features": list(self.features),
+            "signature": self.signature._asdict(),
             "params": dict(self.params),
             "trees": [tree.to_data() for tree in self._trees],
             "rises": list(self._rises),
@@ -85,4 +85,9 @@ class Forest:
 
 
 def load(data: dict[str, Any]) -> Forest:
-    return Forest(list(map(Tree.from_data, data["trees"])), data["features"], data["params"], data["rises"])
+    return Forest(
+        list(map(Tree.from_data, data["trees"])),
+        Signature(**data["signature"]),
+        data["params"],
+        data["rises"],
+    )

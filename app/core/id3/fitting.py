@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from app.core.id3.growing import grow
 from app.core.id3.guide import guide_for
-from app.core.id3.model import DecisionTree
+from app.core.id3.model import DecisionTree, Signature
 from app.core.id3.records import CodedSample
 from app.core.id3.settings import AUTO, TREE_BOUNDS, TreeSettings, check_bounds
 from app.core.id3.smoothing import smooth
@@ -44,4 +44,4 @@ def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> D
     )
     smooth(tree, settings.shrinkage, coded.codings)
     progress(1.0)
-    return DecisionTree(tree, [column.name for column in sample.features], asdict(settings))
+    return DecisionTree(tree, Signature.of(sample), asdict(settings))

@@ -26,7 +26,7 @@ def guide_for(records: Records, settings: TreeSettings) -> Records | None:
     sample = records.frame.sample
     positions = sorted(position for some in records.positions for position in some)
     own_rows = list(sample.rows_at(positions))
-    member = replace(settings, min_leaf=3, max_leaves=40, max_depth=None, shrinkage=50)
+    member = replace(settings, min_leaf=3, max_leaves=64, max_depth=None, shrinkage=150, chance_penalty=2)
     sums = [0.0] * len(positions)
     for seed in range(settings.guide_trees):
         tree, _ = grow_random(records, member, isqrt(len(sample.codings)), seed)

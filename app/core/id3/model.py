@@ -1,21 +1,34 @@
 """One tree as a learner. Every answer is made in advance, so scoring is a walk to a node."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from app.core.id3.reading import Reader, Rule, Step, TreeNode
 from app.core.id3.reasons import Impacts, Reference, node_impacts
 from app.core.id3.tree import Tree, importances
-from app.core.learner import Estimate, Params
+from app.core.learner import Estimate, Params, Sample
 from app.core.table import Row, Value
+
+
+class Signature(NamedTuple):
+    """What a fitted model remembers of its sample."""
+
+    features: Sequence[str]
+    numeric: Sequence[bool]
+    credit: bool
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Signature":
+        names = [column.name for column in sample.features]
+        return cls(names, [column.type == "number" for column in sample.features], sample.credit)
 
 
 class DecisionTree:
     def __init__(
-        self, tree: Tree, features: Sequence[str], params: Params, impacts: Sequence[Impacts] = ()
+        self, tree: Tree, signature: Signature, params: Params, impacts: Sequence[Impacts] = ()
     ) -> None:
         self.tree = tree
-        self.features = features
+        self.signature = signature
         self.params = params
         self._set_impacts(impacts or [()] * len(tree.nodes))
 
@@ -34,25 +47,25 @@ class DecisionTree:
         return self.tree.features_above(self.tree.ends((row,))[0])
 
     def importances(self) -> Sequence[float]:
-        return importances([self.tree], len(self.features))
+        return importances([self.tree], len(self.signature.features))
 
     def set_reference(self, approved: Sequence[Sequence[Value]]) -> None:
         self._set_impacts(node_impacts(self.tree, Reference(approved)))
 
     def describe(self, class_names: Sequence[str]) -> TreeNode:
-        return Reader(self.tree, self.features, class_names).describe()
+        return Reader(self.tree, self.signature.features, class_names).describe()
 
     def rules(self, class_names: Sequence[str], label: str | None = None) -> list[Rule]:
         """A rule for each leaf, or for each leaf whose most probable class is `label`."""
-        return Reader(self.tree, self.features, class_names).rules(label)
+        return Reader(self.tree, self.signature.features, class_names).rules(label)
 
     def path(self, row: Row, class_names: Sequence[str]) -> list[Step]:
         """The steps from the root. They end short of a leaf at a value on which a node has no evidence."""
-        return Reader(self.tree, self.features, class_names).path(row)
+        return Reader(self.tree, self.signature.features, class_names).path(row)
 
     def to_data(self) -> dict[str, Any]:
         return {
-            "features": list(self.features),
+            "signature": self.signature._asdict(),
             "params": dict(self.params),
             "nodes": self.tree.to_data(),
             "impacts": [list(map(list, estimate.impacts)) for estimate in self._estimates],
@@ -65,4 +78,6 @@ class DecisionTree:
 
 def load(data: dict[str, Any]) -> DecisionTree:
     impacts = [tuple(map(tuple, reasons)) for reasons in data["impacts"]]
-    return DecisionTree(Tree.from_data(data["nodes"]), data["features"], data["params"], impacts)
+    return DecisionTree(
+        Tree.from_data(data["nodes"]), Signature(**data["signature"]), data["params"], impacts
+    )

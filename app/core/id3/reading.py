@@ -6,7 +6,7 @@ from typing import Literal
 
 from app.core.entropy import entropy
 from app.core.id3.tree import Node, Split, Tree
-from app.core.table import Row, Value
+from app.core.table import Row
 
 Operator = Literal["=", "in", "not in", "<=", ">", "is blank", "is not blank"]
 
@@ -58,14 +58,6 @@ class Step(Summary):
     """A condition that the applicant met, and the node to which it led."""
 
     condition: Condition
-
-
-def branch_values(split: Split, branches: int) -> list[list[Value]]:
-    """The listed values of each branch, and last, at index STOP, those that stop at the node."""
-    values: list[list[Value]] = [[] for _ in range(branches + 1)]
-    for value, branch in split.routes.items():
-        values[branch].append(value)
-    return values
 
 
 class Reader:
@@ -122,18 +114,17 @@ class Reader:
         if index not in self._conditions:
             parent = self.tree.nodes[self.tree.parents[index]]
             assert parent.split
-            values = branch_values(parent.split, len(parent.children))
+            values = parent.split.listed(len(parent.children))
             name = self.features[parent.split.feature]
             for branch, child in enumerate(parent.children):
                 self._conditions[child] = _condition(name, parent.split, branch, values[branch])
         return self._conditions[index]
 
 
-def _condition(name: str, split: Split, branch: int, values: list[Value]) -> Condition:
-    blank = None in values
-    own = [value for value in values if value is not None]
+def _condition(name: str, split: Split, branch: int, own: list[float | str]) -> Condition:
+    blank = split.branch(None) == branch
     others: list[float | str] = []
-    if split.threshold is not None or split.otherwise == branch:
+    if split.takes_unlisted(branch):
         others = [value for value, to in split.routes.items() if to != branch and value is not None]
     extras = ["blank"] * blank
     codes: list[float] = []

@@ -28,6 +28,17 @@ class Split(NamedTuple):
             return STOP
         return self.otherwise if self.threshold is None else int(value > self.threshold)
 
+    def listed(self, branches: int) -> list[list[float | str]]:
+        """The categories or special codes of each branch, and last, at index STOP, those that stop."""
+        values: list[list[float | str]] = [[] for _ in range(branches + 1)]
+        for value, branch in self.routes.items():
+            if value is not None:
+                values[branch].append(value)
+        return values
+
+    def takes_unlisted(self, branch: int) -> bool:
+        return branch == self.otherwise if self.threshold is None else branch != STOP
+
 
 @dataclass(slots=True)
 class Node:

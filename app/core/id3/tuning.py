@@ -27,7 +27,9 @@ GUIDE_TREES = 30
 # With this many records in the smaller class, their own labels are steady enough.
 GUIDE_BELOW = 2000
 # Fewer leaves are taken if they add no more than this to the loss.
-TOLERANCE = 0.003
+TOLERANCE = 0.002
+# About the standard error of a difference in loss, times the root of the smaller class's size.
+DOUBT = 0.7
 
 
 def options(params: Params, name: str, choices: Sequence[Any]) -> Sequence[Any]:
@@ -92,7 +94,9 @@ def cross_validate(
                     outcomes = ((shares[node], label, count) for (node, label), count in counts.items())
                     losses[replace(settings, max_leaves=leaves, shrinkage=shrinkage)].append(loss(outcomes))
         progress((fold + 1) / folds)
-    return simplest({settings: fmean(values) for settings, values in losses.items()})
+    # Few records judge noisily, so the guide, which is usually better, stays unless it is clearly worse.
+    doubt = DOUBT / max(min(records.counts), 1) ** 0.5
+    return simplest({one: fmean(values) - doubt * bool(one.guide_trees) for one, values in losses.items()})
 
 
 def _growths(records: Records, credit: bool, base: TreeSettings, params: Params) -> list[TreeSettings]:
