@@ -15,6 +15,9 @@ class LoanleafError(Exception):
     def __str__(self) -> str:
         return self.detail
 
+    def as_data(self) -> dict[str, Any]:
+        return {"code": self.code, "detail": self.detail, **self.extra}
+
 
 class InvalidError(LoanleafError):
     """The input cannot be used as it is."""

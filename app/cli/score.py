@@ -1,0 +1,46 @@
+"""`loanleaf score`."""
+
+import shutil
+import sys
+import tempfile
+from typing import Any, BinaryIO
+
+import click
+
+from app.cli.common import as_json, build, file_options, open_database, progress_bar, seekable
+
+_SOME_ROWS_FAILED = 3
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--model", required=True)
+@click.option("--version", type=int, help="Default: the champion.")
+@click.option("--alias", help="Instead of a version.")
+@click.option("--id-column", metavar="COLUMN", help="The column that holds the application id.")
+@click.option("--dry-run", is_flag=True, help="Leave these predictions out of the log.")
+@click.option("--explain", is_flag=True, help="With --json: add the tree's path or the neighbours.")
+@file_options
+@as_json
+def score(file: BinaryIO, model: str, as_json: bool, **flags: Any) -> None:
+    """Score the applicants in FILE, log them, and print the answers as CSV.
+
+    A row that cannot be scored has its reason in the `error` column, and the exit code is then 3.
+    """
+    from app.schemas.scoring import BatchOptions
+    from app.services import batches
+    from app.services.keys import COMMAND_LINE
+
+    options, database = build(BatchOptions, flags), open_database()
+    plan = batches.plan_for(database, model, options, COMMAND_LINE)
+    with seekable(file) as content, tempfile.TemporaryFile() as output:
+        with progress_bar("Scoring") as progress:
+            tally = batches.score_file(database, plan, content, options, output, not as_json, progress)
+        output.seek(0)
+        sys.stdout.buffer.write(tally.preamble)
+        shutil.copyfileobj(output, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    counts = [f"{count:,} {decision or 'classified'}" for decision, count in sorted(tally.decisions.items())]
+    click.echo(", ".join([*counts, f"{tally.failed:,} not scored"]) + ".", err=True)
+    if tally.failed:
+        sys.exit(_SOME_ROWS_FAILED)

@@ -1,0 +1,64 @@
+"""Keeps the web processes and the job worker running, and stops them in order."""
+
+import signal
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+
+from app import logs, processes
+from app.store.database import Database
+
+# Keeps a child that dies as it starts from spinning.
+_RESTART_PAUSE = 0.2
+# A little past the time that a web process gives its requests.
+_STOP_SECONDS = 28
+
+
+def supervise(database: Database, listener: socket.socket, web_processes: int, with_worker: bool) -> None:
+    """Returns on SIGTERM or Ctrl-C."""
+    starters: list[Callable[[], BaseProcess]] = [
+        partial(processes.start_service, _web, database, listener)
+    ] * web_processes
+    starters += [partial(processes.start_service, _worker, database)] * with_worker
+    children: list[BaseProcess] = []
+    try:
+        with suppress(KeyboardInterrupt):
+            children += (start() for start in starters)
+            while True:
+                ended = wait([child.sentinel for child in children])
+                time.sleep(_RESTART_PAUSE)
+                for place, child in enumerate(children):
+                    if child.sentinel in ended:
+                        child.join()
+                        logs.info("process_replaced", pid=child.pid, exit_code=child.exitcode)
+                        children[place] = starters[place]()
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        listener.close()
+        _stop(children)
+
+
+def _stop(children: list[BaseProcess]) -> None:
+    deadline = time.monotonic() + _STOP_SECONDS
+    for child in children:
+        child.terminate()
+    for child in children:
+        child.join(max(deadline - time.monotonic(), 0))
+        child.kill()
+
+
+# Each child imports only its own part.
+def _web(database: Database, listener: socket.socket) -> None:
+    from app.web.server import serve
+
+    serve(database, listener)
+
+
+def _worker(database: Database) -> None:
+    from app.worker import work
+
+    work(database)

@@ -1,0 +1,141 @@
+"""What training saw of each feature, against which applicants are checked and monitored."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from string import ascii_lowercase
+from typing import Any
+
+from app.core.banding import quantile_edges
+from app.core.learner import MANY_RARE, RARE_BELOW
+from app.core.table import Column, Value
+from app.core.values import ColumnFormat
+
+# A monitoring band is named by one letter.
+BAND_NAMES = ascii_lowercase
+_NUMBER_BANDS = 10
+# Smaller categories share a band, since nearly empty bands make PSI noisy.
+_SMALLEST_BAND_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class NumberBands:
+    edges: Sequence[float]
+    counts: Sequence[int]
+
+    @classmethod
+    def of(cls, ordered: Sequence[float]) -> "NumberBands":
+        edges = quantile_edges(ordered, _NUMBER_BANDS)
+        ends = [0, *(bisect_right(ordered, edge) for edge in edges), len(ordered)]
+        return cls(edges, [end - start for start, end in pairwise(ends)])
+
+    def name_of(self, value: float) -> str:
+        return BAND_NAMES[bisect_left(self.edges, value)]
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    format: ColumnFormat
+    blanks: int
+    # Training records in each monitoring band, blanks aside. A category's last band holds the small ones.
+    counts: Sequence[int]
+    # Numbers. The range leaves out the special codes, and is None if nothing else was seen.
+    edges: Sequence[float] = ()
+    low: float | None = None
+    high: float | None = None
+    special_codes: Sequence[float] = ()
+    # Categories, commonest first.
+    categories: Sequence[str] = ()
+    takes_new_as_rare: bool = False
+
+    @property
+    def is_number(self) -> bool:
+        return self.format.type == "number"
+
+    @property
+    def example(self) -> Value:
+        """A typical value that is no one's in particular."""
+        if self.edges and self.low is not None and self.high is not None:
+            middle = min(max(self.edges[len(self.edges) // 2], self.low), self.high)
+            return float(round(middle)) if self.low.is_integer() and self.high.is_integer() else middle
+        return next(iter(self.categories), self.low)
+
+    def covers(self, value: float) -> bool:
+        if self.low is None or self.high is None:
+            return value in self.special_codes
+        return self.low <= value <= self.high or value in self.special_codes
+
+    def is_far(self, value: float) -> bool:
+        """Whether a number is as far from the training range as a wrong unit or a stand-in zero would be."""
+        if self.low is None or self.high is None:
+            return True
+        span = self.high - self.low
+        floor = max(self.low - span, self.low / 2) if self.low >= 0 else self.low - span
+        return not floor <= value <= self.high + span
+
+    def forgetting(self, value: Value, low: float | None, high: float | None) -> "Feature":
+        """Without a value that only an erased record had. `low` and `high` span the remaining records."""
+        if value in self.categories:
+            position = self.categories.index(value)
+            counts = list(self.counts)
+            if position < len(counts) - 1:
+                counts[-1] += counts.pop(position)
+            return replace(self, counts=counts, categories=[c for c in self.categories if c != value])
+        if value != self.low and value != self.high:
+            return self
+        if low is None or high is None or self.low is None or self.high is None or self.low == self.high:
+            return replace(self, low=None, high=None)
+        # Later records may lie further out than the erased one did, so the range only ever narrows.
+        middle = self.low / 2 + self.high / 2
+        if value == self.low:
+            return replace(self, low=min(low, self.high) if low > self.low else _nudged(self.low, middle))
+        return replace(self, high=max(high, self.low) if high < self.high else _nudged(self.high, middle))
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Feature":
+        return cls(**{**data, "format": ColumnFormat(**data["format"])})
+
+
+def describe(
+    column: Column, format: ColumnFormat, special_codes: Collection[float], pools_rare: bool
+) -> Feature:
+    if column.type == "number":
+        return _describe_number(column, format, special_codes)
+    tally = Counter(column.values)
+    blanks = tally.pop(None, 0)
+    ranked = sorted(tally.items(), key=lambda item: (-item[1], item[0]))
+    smallest = _SMALLEST_BAND_SHARE * len(column.values)
+    counts = [count for _, count in ranked[: len(BAND_NAMES) - 1] if count >= smallest]
+    return Feature(
+        column.name,
+        format,
+        blanks,
+        counts=[*counts, tally.total() - sum(counts)],
+        categories=[str(category) for category, _ in ranked],
+        takes_new_as_rare=pools_rare and sum(count < RARE_BELOW for count in tally.values()) >= MANY_RARE,
+    )
+
+
+def _describe_number(column: Column, format: ColumnFormat, special_codes: Collection[float]) -> Feature:
+    ordered = sorted([value for value in column.values if type(value) is float])
+    bands = NumberBands.of(ordered)
+    return Feature(
+        column.name,
+        format,
+        len(column.values) - len(ordered),
+        bands.counts,
+        bands.edges,
+        low=next((value for value in ordered if value not in special_codes), None),
+        high=next((value for value in reversed(ordered) if value not in special_codes), None),
+        special_codes=sorted(special_codes),
+    )
+
+
+def _nudged(end: float, middle: float) -> float:
+    """A round number a little inside one end of a range."""
+    inside = end + (middle - end) / 10
+    rounded = float(f"{inside:.2g}")
+    return rounded if min(end, middle) < rounded < max(end, middle) else inside

@@ -1,0 +1,68 @@
+from datetime import datetime
+from typing import Annotated, Literal, get_args
+
+from pydantic import BaseModel, Field
+
+from app.core.table import ColumnType, Value
+from app.core.values import ColumnFormat
+from app.importing import FileWarning, ReadOptions, Skipped
+from app.schemas.common import MAX_INTEGER, Input, Name, Number, Text
+from app.schemas.jobs import JobState
+
+_TypeOption = Annotated[str, Field(pattern=f"^.{{1,500}}:({'|'.join(get_args(ColumnType))})$")]
+
+
+class FileOptions(Input):
+    """For what a file cannot show about itself."""
+
+    delimiter: str | None = Field(None, max_length=9, description="One character, or `tab`.")
+    header_row: int | None = Field(None, ge=1, le=MAX_INTEGER, description="The header's line, from 1.")
+    sheet: Text | None = Field(None, description="A workbook's sheet.")
+    decimal: Literal[".", ",", "point", "comma"] | None = Field(None, description="The decimal mark.")
+    day_first: bool | None = Field(None, description="Whether 01/02/2024 is the first of February.")
+    type: list[_TypeOption] = Field([], max_length=2000, description="`COLUMN:TYPE`; may be repeated.")
+    missing: list[Text] = Field([], max_length=100, description="A word for a blank; may be repeated.")
+
+    def for_reader(self) -> ReadOptions:
+        types = dict(option.rsplit(":", 1) for option in self.type)
+        plain = self.model_dump(include={"delimiter", "header_row", "sheet", "decimal", "day_first"})
+        return ReadOptions(**plain, types=types, missing=tuple(self.missing))  # type: ignore[arg-type]
+
+
+class ImportOptions(FileOptions):
+    id_column: Text | None = Field(None, description="Without it, a record's id is its number, from 1.")
+
+
+class DatasetColumn(BaseModel):
+    name: str
+    type: ColumnType
+    missing: int
+    distinct: int
+    min: float | None = None
+    max: float | None = None
+    unit: str | None = None
+    format: ColumnFormat
+
+
+class Dataset(JobState):
+    name: str
+    rows: int
+    id_column: str | None
+    columns: list[DatasetColumn]
+    skipped: list[Skipped] = Field(description="What the latest file held besides records.")
+    warnings: list[FileWarning]
+    created_at: datetime
+    created_by: str
+
+
+class Record(BaseModel):
+    id: str
+    values: dict[str, Value]
+
+
+class CollectRequest(Input):
+    name: Name = Field(description="The new dataset's name.", examples=["loans-with-outcomes"])
+    include_original: bool = Field(False, strict=True, description="Add the version's training records.")
+    version: Number | None = Field(
+        None, description="Whose columns and labels to use. Default: the champion."
+    )

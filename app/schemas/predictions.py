@@ -1,0 +1,59 @@
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from app.core.policy import Decision
+from app.schemas.common import MAX_ID_LENGTH, MAX_INTEGER, Input, PageQuery
+from app.schemas.scoring import Answer
+
+
+class Period(Input):
+    since: datetime | None = Field(None, description="From this time. UTC unless it has an offset.")
+    until: datetime | None = Field(None, description="Up to, and not including, this time.")
+
+
+class LogFilter(Period):
+    application_id: str | None = Field(None, max_length=MAX_ID_LENGTH)
+    version: int | None = Field(None, ge=1, le=MAX_INTEGER)
+    decision: Decision | None = None
+
+
+class LogSearch(LogFilter, PageQuery):
+    pass
+
+
+class LogExport(LogFilter):
+    format: Literal["jsonl", "csv"] = "jsonl"
+
+
+class LoggedPrediction(Answer):
+    """Once erased, it is a tombstone: the decision stays, and nothing that points to a person."""
+
+    applicant: dict[str, Any] | None = Field(description="As it was sent.")
+    alias: str | None
+    caller: str
+    created_at: datetime
+    outcome: str | None
+    erased_at: datetime | None
+
+
+class Replay(BaseModel):
+    same: bool
+    changed_by_erasure: bool = Field(
+        description="It differs, and a record has since been erased from the version."
+    )
+    detail: str
+    original: Answer
+    replayed: Answer
+
+
+class OutcomeReceipt(BaseModel):
+    recorded: int = Field(description="Applications whose outcome is now stored, pending ones included.")
+    corrected: int = Field(description="Of those, how many had another outcome before.")
+    pending: int = Field(description="Of those, how many are neither good nor bad.")
+    pending_values: list[str] = Field(description="Up to 20, so that a misspelt label shows.")
+    unmatched_count: int
+    unmatched: list[str] = Field(
+        description="The first 1,000 ids with no logged prediction. They are not stored."
+    )

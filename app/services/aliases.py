@@ -1,0 +1,185 @@
+"""Putting a version and a policy into service, and the record of every such change."""
+
+from datetime import datetime
+from typing import Any
+
+import orjson
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import Connection, Row, insert, select
+
+from app.core.policy import Policy
+from app.core.values import fold
+from app.errors import ConflictError, InvalidError, NotFoundError
+from app.schemas.common import Page, PageQuery, invalid_fields, pointer
+from app.schemas.registry import AliasRequest, AliasState, PolicyChoice
+from app.services import prediction_ids, registry
+from app.services.freshness import wait_out_caches
+from app.services.keys import Caller
+from app.services.paging import page_of
+from app.services.registry import CHAMPION, VersionRow
+from app.store.database import Database
+from app.store.tables import alias_changes, predictions
+
+ChangeRow = Row[*tuple[Any, ...]]
+
+POLICY = TypeAdapter(Policy)
+# A promotion is checked against this many of the alias's requests, among this many of the model's.
+_RECENT_REQUESTS, _RECENT_WINDOW = 100, 10_000
+
+
+def find_live(connection: Connection, name: str, alias: str) -> ChangeRow:
+    latest = _latest(connection, registry.find_model(connection, name), alias)
+    if latest and latest[0].version:
+        return latest[0]
+    how = f'PUT /v1/models/{name}/aliases/{alias} {{"version": N}}'
+    if alias == CHAMPION:
+        raise ConflictError(
+            "no_champion", f"`{name}` has no champion. An admin promotes a version with {how}."
+        )
+    raise NotFoundError("alias_not_found", f"`{name}` has no alias `{alias}`. An admin sets it with {how}.")
+
+
+def get_alias(database: Database, name: str, alias: str, at: datetime | None = None) -> AliasState:
+    with database.read() as connection:
+        latest = _latest(connection, registry.find_model(connection, name), alias, at)
+    if not (latest and latest[0].version):
+        raise NotFoundError("alias_not_found", f"Nothing served `{alias}` of `{name}` at that time.")
+    return _show(latest[0])
+
+
+def list_aliases(database: Database, name: str) -> Page[AliasState]:
+    with database.read() as connection:
+        live = registry.live_aliases(connection, registry.find_model(connection, name))
+    return Page(items=list(map(_show, live)), next_cursor=None)
+
+
+def history(database: Database, name: str, query: PageQuery) -> Page[AliasState]:
+    with database.read() as connection:
+        own = select(alias_changes).filter_by(model_id=registry.find_model(connection, name))
+        return page_of(connection, own, alias_changes.c.id, query, _show)
+
+
+def set_alias(database: Database, name: str, alias: str, request: AliasRequest, caller: Caller) -> AliasState:
+    with database.write() as connection:
+        latest = _latest(connection, registry.find_model(connection, name, lock=True), alias)
+        version = registry.find_ready(connection, name, request.version)
+        kept = latest[0].chosen_policy if latest else None
+        chosen = kept if request.policy is None else checked_choice(request.policy, version)
+        if latest and latest[0].version and not request.force:
+            _refuse_unsent_features(
+                connection, registry.find_version(connection, name, latest[0].version), version, alias
+            )
+        change = _record(connection, version, alias, "set", chosen, caller)
+    wait_out_caches()
+    return _show(change)
+
+
+def crown_first(connection: Connection, version: VersionRow) -> None:
+    if not _latest(connection, version.model_id, CHAMPION):
+        _record(connection, version, CHAMPION, "first_version", None, Caller(version.created_by, "admin"))
+
+
+def roll_back(database: Database, name: str, alias: str, from_version: int, caller: Caller) -> AliasState:
+    with database.write() as connection:
+        model_id = registry.find_model(connection, name, lock=True)
+        if (live := find_live(connection, name, alias).version) != from_version:
+            raise ConflictError("not_live", f"`{alias}` serves version {live}, not {from_version}.")
+        before = _latest(connection, model_id, alias)[1:]
+        if not (before and before[0].version):
+            raise ConflictError("nothing_to_restore", f"`{alias}` served nothing before its last change.")
+        try:
+            version = registry.find_ready(connection, name, before[0].version)
+        except NotFoundError:
+            raise ConflictError(
+                "nothing_to_restore", f"Version {before[0].version} has been deleted."
+            ) from None
+        change = _record(connection, version, alias, "rollback", before[0].chosen_policy, caller)
+    wait_out_caches()
+    return _show(change)
+
+
+def remove_alias(database: Database, name: str, alias: str, caller: Caller) -> None:
+    with database.write() as connection:
+        model_id = registry.find_model(connection, name, lock=True)
+        find_live(connection, name, alias)
+        removal = {"model_id": model_id, "alias": alias, "action": "remove", **caller.authorship()}
+        connection.execute(insert(alias_changes).values(removal))
+    wait_out_caches()
+
+
+def checked_choice(choice: PolicyChoice, version: VersionRow) -> dict[str, Any]:
+    """What the lender set, with features spelt as the version spells them."""
+    if version.result["suggested_policy"] is None:
+        raise InvalidError("not_a_credit_model", "Only a version trained with bad_labels takes a policy.")
+    features = {fold(feature): feature for feature in version.result["features"]}
+    if faults := [
+        (pointer("policy", field), f"policy.{field} names `{name}`, which is no feature of this version.")
+        for field in ("refer_if_missing", "reasons")
+        for name in getattr(choice, field)
+        if fold(name) not in features
+    ]:
+        raise invalid_fields("invalid_policy", faults)
+    chosen = choice.model_dump(exclude_none=True)
+    chosen["refer_if_missing"] = [features[fold(name)] for name in choice.refer_if_missing]
+    chosen["reasons"] = {features[fold(name)]: wording for name, wording in chosen["reasons"].items()}
+    return chosen
+
+
+def policy_for(version: VersionRow, chosen: dict[str, Any] | None = None) -> Policy | None:
+    suggested = version.result["suggested_policy"]
+    try:
+        return None if suggested is None else POLICY.validate_python(suggested | (chosen or {}))
+    except ValidationError as error:
+        details = (fault["msg"].removeprefix("Value error, ") for fault in error.errors())
+        raise invalid_fields(
+            "invalid_policy", [("/policy", f"policy: {detail}.") for detail in details]
+        ) from None
+
+
+def _record(
+    connection: Connection,
+    version: VersionRow,
+    alias: str,
+    action: str,
+    chosen: dict[str, Any] | None,
+    caller: Caller,
+) -> ChangeRow:
+    policy = policy_for(version, chosen)
+    change = insert(alias_changes).values(model_id=version.model_id, alias=alias, action=action)
+    change = change.values(version=version.number, chosen_policy=chosen, **caller.authorship())
+    change = change.values(policy=policy and POLICY.dump_python(policy, mode="json"))
+    return connection.execute(change.returning(alias_changes)).one()
+
+
+def _latest(connection: Connection, model_id: int, alias: str, at: datetime | None = None) -> list[ChangeRow]:
+    """The last two changes, newest first."""
+    changes = select(alias_changes).filter_by(model_id=model_id, alias=alias)
+    if at:
+        changes = changes.where(alias_changes.c.created_at <= at)
+    return list(connection.execute(changes.order_by(alias_changes.c.id.desc()).limit(2)))
+
+
+def _refuse_unsent_features(
+    connection: Connection, live: VersionRow, version: VersionRow, alias: str
+) -> None:
+    # Callers already send whatever the live version needs, or they would be failing now.
+    if not (added := set(version.result["features"]) - set(live.result["features"])):
+        return
+    recent = select(predictions.c.id, predictions.c.alias_change_id)
+    recent = recent.where(prediction_ids.in_period(version.model_id)).order_by(predictions.c.id.desc())
+    window = recent.limit(_RECENT_WINDOW).subquery()
+    own_changes = select(alias_changes.c.id).filter_by(model_id=version.model_id, alias=alias)
+    own = select(window.c.id).where(window.c.alias_change_id.in_(own_changes))
+    own = own.order_by(window.c.id.desc()).limit(_RECENT_REQUESTS)
+    applicants = connection.scalars(select(predictions.c.applicant).where(predictions.c.id.in_(own)))
+    sent = [set(map(fold, orjson.loads(applicant))) for applicant in applicants if applicant]
+    if lacking := sorted(name for name in added if any(fold(name) not in fields for fields in sent)):
+        raise ConflictError(
+            "features_not_sent",
+            f"Recent requests to `{alias}` lack {', '.join(f'`{name}`' for name in lacking)}, which version "
+            f"{version.number} needs. Update the callers first, or set `force`.",
+        )
+
+
+def _show(change: ChangeRow) -> AliasState:
+    return AliasState(**change._asdict(), changed_at=change.created_at, changed_by=change.created_by)

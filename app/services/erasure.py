@@ -1,0 +1,224 @@
+"""Erasing a person from datasets, models and the log.
+
+The slow part, rebuilding models, is done first; one short transaction then stores all of it, or starts over
+if something changed meanwhile.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from sqlalchemy import ColumnElement, Connection, delete, select, update
+
+from app.core.serving.forgetting import Lost, forget
+from app.core.values import as_text
+from app.errors import NotFoundError
+from app.services import artifacts, datasets, jobs, predictions, records, registry
+from app.services.answers import to_json
+from app.services.artifacts import Packed
+from app.services.collection import copied_id, dataset_source, log_source
+from app.services.datasets import DatasetRow
+from app.services.freshness import wait_out_caches
+from app.services.keys import Caller
+from app.services.survey import Survey
+from app.store import tables
+from app.store.database import Database
+from app.store.types import now
+
+# The datasets that may hold the person, each with the id that it would know them by.
+Targets = list[tuple[DatasetRow, str]]
+
+_ERASED_ERROR = {
+    "code": "erased",
+    "detail": "The job failed. Its message went with an erasure, as it may quote a record.",
+}
+
+
+def erase_record(database: Database, name: str, record_id: str, caller: Caller) -> None:
+    def targets(connection: Connection) -> Targets:
+        datasets.lock(connection, name)
+        dataset = datasets.find_ready(connection, name)
+        copies = _copies_of(connection, dataset_source(dataset.id))
+        return [(dataset, record_id), *((copy, copied_id(dataset, record_id)) for copy in copies)]
+
+    with _purging(database):
+        if not _erase(database, targets, caller):
+            raise NotFoundError("record_not_found", f"`{name}` has no record with that id.")
+
+
+def erase_application(database: Database, name: str, application_id: str, caller: Caller) -> None:
+    application_id = as_text(application_id)
+    with database.read() as connection:
+        own = tables.predictions.c.version_id.in_(
+            predictions.version_ids(connection, registry.find_model(connection, name))
+        )
+    with _purging(database):
+        if not _erase_logged(
+            database,
+            name,
+            application_id,
+            own & (tables.predictions.c.application_id == application_id),
+            caller,
+        ):
+            raise NotFoundError("application_not_found", f"`{name}` has no logged application with that id.")
+
+
+def erase_prediction(database: Database, prediction_id: str, caller: Caller) -> None:
+    with database.read() as connection:
+        row = predictions.find(connection, prediction_id, caller)
+        name = registry.version_by_id(connection, row.version_id).model
+    with _purging(database):
+        _erase_logged(database, name, row.application_id, tables.predictions.c.id == prediction_id, caller)
+
+
+@contextmanager
+def _purging(database: Database) -> Iterator[None]:
+    """Also when nothing was found, so that repeating a call that was cut short completes it."""
+    try:
+        yield
+    finally:
+        datasets.clear_deleted(database)
+        database.purge_deleted()
+    wait_out_caches()
+
+
+def _erase_logged(
+    database: Database, name: str, application_id: str | None, which: ColumnElement[bool], caller: Caller
+) -> bool:
+    log = tables.predictions
+
+    def targets(connection: Connection) -> Targets:
+        copies = _copies_of(connection, log_source(registry.find_model(connection, name, lock=True)))
+        return [(copy, application_id) for copy in copies if application_id]
+
+    def leave_tombstones(connection: Connection) -> bool:
+        rows = connection.execute(
+            select(log.c.id, log.c.answer).where(which, log.c.erased_at.is_(None))
+        ).all()
+        blank = dict.fromkeys(["application_id", "trace", "applicant", "formats"])
+        for prediction_id, answer in rows:
+            tombstone = to_json(
+                orjson.loads(answer) | {"application_id": None, "reasons": [], "warnings": []}
+            )
+            connection.execute(
+                update(log).filter_by(id=prediction_id).values(**blank, answer=tombstone, erased_at=now())
+            )
+        model_id = registry.find_model(connection, name)
+        remaining = select(log.c.id).filter_by(application_id=application_id)
+        remaining = remaining.where(log.c.version_id.in_(predictions.version_ids(connection, model_id)))
+        outcome = delete(tables.outcomes).filter_by(model_id=model_id, application_id=application_id)
+        connection.execute(outcome.where(~remaining.exists()))
+        return bool(rows)
+
+    return _erase(database, targets, caller, leave_tombstones)
+
+
+def _erase(
+    database: Database,
+    find_targets: Callable[[Connection], Targets],
+    caller: Caller,
+    also: Callable[[Connection], bool] = lambda connection: False,
+) -> bool:
+    """Whether anything was there to erase."""
+    while True:
+        with database.read() as connection:
+            before = _state(connection, find_targets(connection))
+        changes = [_prepare(database, dataset, record_id, ready) for dataset, record_id, ready in before]
+        with database.write() as connection:
+            targets = find_targets(connection)
+            jobs.restart_jobs_on(connection, [change.dataset.id for change in changes if change.affects_jobs])
+            if _state(connection, targets) == before:
+                for change in changes:
+                    change.store(connection, caller)
+                return also(connection) or any(change.figures for change in changes)
+
+
+def _copies_of(connection: Connection, source: str) -> list[DatasetRow]:
+    listed = connection.execute(select(*tables.datasets.c["id", "name", "sources"]).order_by("id")).all()
+    for copy in (copies := [copy for copy in listed if source in copy.sources]):
+        datasets.lock(connection, copy.name)
+    return [datasets.by_id(connection, copy.id) for copy in copies]
+
+
+def _state(connection: Connection, targets: Targets) -> list[tuple[DatasetRow, str, Sequence[Any]]]:
+    versions = tables.versions
+    ready = select(*versions.c["id", "last_position", "artifact_hash", "erasures"]).order_by("id")
+    ready = ready.where(versions.c.artifact_hash.is_not(None))
+    stored = select(tables.datasets)
+    return [
+        (
+            connection.execute(stored.filter_by(id=dataset.id)).one(),
+            record_id,
+            connection.execute(ready.filter_by(dataset_id=dataset.id)).all(),
+        )
+        for dataset, record_id in targets
+    ]
+
+
+@dataclass
+class _Change:
+    """To one dataset. `figures` are its new ones, if it holds the record."""
+
+    dataset: DatasetRow
+    positions: Sequence[int]
+    figures: dict[str, Any]
+    rebuilt: list[tuple[Any, Packed]]
+
+    @property
+    def affects_jobs(self) -> bool:
+        """A dataset that is still being made may yet come to hold the record."""
+        return bool(self.positions) or not self.dataset.last_position
+
+    def store(self, connection: Connection, caller: Caller) -> None:
+        own = delete(tables.records).filter_by(dataset_id=self.dataset.id)
+        connection.execute(own.where(tables.records.c.position.in_(self.positions)))
+        if not self.figures:
+            return
+        connection.execute(update(tables.datasets).filter_by(id=self.dataset.id).values(self.figures))
+        failed = update(tables.jobs).filter_by(dataset_id=self.dataset.id, kind="append", status="failed")
+        connection.execute(failed.values(error=_ERASED_ERROR))
+        for version, packed in self.rebuilt:
+            erasures = [*version.erasures, {"erased_at": now(), "erased_by": caller.name}]
+            connection.execute(
+                update(tables.versions)
+                .filter_by(id=version.id)
+                .values(artifact_hash=packed.hash, erasures=erasures)
+            )
+            connection.execute(
+                update(tables.artifacts).filter_by(version_id=version.id).values(content=packed.content)
+            )
+
+
+def _prepare(database: Database, dataset: DatasetRow, record_id: str, ready: Sequence[Any]) -> _Change:
+    with database.read() as connection:
+        found = connection.execute(
+            select(tables.records).filter_by(dataset_id=dataset.id, record_id=record_id)
+        ).all()
+    change = _Change(dataset, [record.position for record in found], {}, [])
+    if not (found and (record := min(found)).position <= dataset.last_position):
+        return change
+    survey = Survey({column.name: column.format for column in datasets.columns_of(dataset)})
+    for chunk in records.read(database, dataset.id, dataset.last_position):
+        survey.add([row for id_, row in zip(*chunk, strict=True) if id_ != record_id])
+    columns = survey.columns()
+    lost = {
+        column.name: Lost(
+            [] if value is None or survey.has(column.name, value) else [value], column.min, column.max
+        )
+        for column, value in zip(columns, orjson.loads(record.cells), strict=True)
+    }
+    quotes = [as_text(value) for each in lost.values() for value in each.values]
+    change.figures = {
+        "columns": [column.model_dump() for column in columns],
+        "rows": dataset.rows - 1,
+        "warnings": [
+            each for each in dataset.warnings if not any(quote in each["detail"] for quote in quotes)
+        ],
+    }
+    for version in (version for version in ready if version.last_position >= record.position):
+        packed = artifacts.pack(forget(artifacts.load(database, version.id), [record_id], lost))
+        if packed.hash != version.artifact_hash:
+            change.rebuilt.append((version, packed))
+    return change

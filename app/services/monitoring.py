@@ -1,0 +1,69 @@
+"""A version's logged predictions against its training data, overall and by month."""
+
+from collections.abc import Iterable, Iterator
+
+from sqlalchemy import Connection, and_, case, select
+
+from app.core.serving import drift
+from app.schemas.monitoring import Monitoring, MonitoringQuery, Month
+from app.services import aliases, artifacts, prediction_ids
+from app.services.outcomes import label_keys
+from app.services.registry import VersionRow
+from app.services.serving_cache import choose
+from app.store.database import Database
+from app.store.tables import outcomes, predictions
+
+_ROWS_A_CHUNK = 50_000
+
+
+def monitor(database: Database, name: str, query: MonitoringQuery) -> Monitoring:
+    version, change = choose(database, name, query)
+    profile = artifacts.load_profile(database, version.id)
+    policy = aliases.policy_for(version, change.chosen_policy if change else None)
+    validation = version.result["validation"]
+    baseline = drift.Baseline(
+        profile, policy.approve_below if policy else None, validation and validation["auc"]
+    )
+    with database.read() as connection:
+        by_month = drift.count_by_month(profile, _marked_traces(connection, version, query))
+    overall = drift.Counts(profile)
+    for counts in by_month.values():
+        overall.merge(counts)
+    months = [
+        Month(**vars(drift.figures(counts, baseline)), month=month) for month, counts in by_month.items()
+    ]
+    return Monitoring(
+        **vars(drift.figures(overall, baseline)), model=name, version=version.number, months=months
+    )
+
+
+def _marked_traces(
+    connection: Connection, version: VersionRow, query: MonitoringQuery
+) -> Iterator[Iterable[str]]:
+    log = predictions.c
+    own = (log.version_id == version.id, prediction_ids.in_period(version.model_id, query.since, query.until))
+    streaming = connection.execution_options(yield_per=_ROWS_A_CHUNK)
+    anonymous = select(log.trace + drift.NO_MARK).where(
+        *own, log.application_id.is_(None), log.trace.is_not(None)
+    )
+    yield from streaming.scalars(anonymous).partitions()
+
+    mark = case(
+        (outcomes.c.outcome_key.is_(None), drift.NO_MARK),
+        (outcomes.c.outcome_key.in_(label_keys(version, "good_labels")), drift.GOOD_MARK),
+        (outcomes.c.outcome_key.in_(label_keys(version, "bad_labels")), drift.BAD_MARK),
+        else_=drift.PENDING_MARK,
+    )
+    same_loan = and_(outcomes.c.model_id == version.model_id, outcomes.c.application_id == log.application_id)
+    named = select(log.application_id, log.trace + mark).select_from(
+        predictions.outerjoin(outcomes, same_loan)
+    )
+    named = named.where(*own, log.application_id.is_not(None)).order_by(log.application_id, log.id)
+    # A later prediction overwrites an earlier one. A chunk's last application may go on in the next.
+    latest: dict[str, str] = {}
+    for rows in streaming.execute(named).partitions():
+        latest.update(rows)
+        unfinished = latest.popitem()
+        yield latest.values()
+        latest = dict([unfinished])
+    yield latest.values()

@@ -1,0 +1,54 @@
+"""A prediction's id is 32 hex digits: model (6), microsecond (13), random (7) and row (6).
+
+So one index finds a prediction, a request's predictions, and a model's log for any period.
+"""
+
+import random
+import time
+from datetime import datetime
+from functools import lru_cache
+
+from sqlalchemy import ColumnElement, and_
+
+from app.store.tables import predictions
+from app.store.types import from_micros, to_micros
+
+_LAST_MICROSECOND = 16**13 - 1
+_MICROS_A_DAY = 86_400_000_000
+
+
+def new_prefix(model_id: int) -> str:
+    """What the ids of one request's predictions share."""
+    return f"{model_id:06x}{time.time_ns() // 1000:013x}{random.getrandbits(28):07x}"
+
+
+def for_row(prefix: str, row: int) -> str:
+    return f"{prefix}{row:06x}"
+
+
+def made_at(prediction_id: str) -> datetime:
+    return from_micros(int(prediction_id[6:19], 16))
+
+
+def month_of(prefix: str) -> str:
+    """As YYYYMM, in UTC."""
+    return _month_of_day(int(prefix[6:19], 16) // _MICROS_A_DAY)
+
+
+@lru_cache(maxsize=4)
+def _month_of_day(day: int) -> str:
+    return f"{from_micros(day * _MICROS_A_DAY):%Y%m}"
+
+
+def in_period(
+    model_id: int, since: datetime | None = None, until: datetime | None = None
+) -> ColumnElement[bool]:
+    """The model's predictions from `since` up to, and not including, `until`."""
+    first = boundary(model_id, since or from_micros(0))
+    return and_(predictions.c.id >= first, predictions.c.id < boundary(model_id, until))
+
+
+def boundary(model_id: int, moment: datetime | None) -> str:
+    """Sorts after the model's ids from before that moment, and before the rest. None is the end of time."""
+    micros = min(max(to_micros(moment), 0), _LAST_MICROSECOND) if moment else _LAST_MICROSECOND
+    return f"{model_id:06x}{micros:013x}"

@@ -1,0 +1,55 @@
+"""Reading and writing many rows, without SQLAlchemy's cost for each."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, Insert, Table, exc
+from sqlalchemy.dialects import postgresql, sqlite
+
+T = TypeVar("T")
+
+# Within the 32,766 parameters that SQLite allows a statement.
+_ROWS_A_STATEMENT = 1000
+
+
+def insert_rows(
+    connection: Connection,
+    table: Table,
+    columns: Sequence[str],
+    rows: Sequence[Sequence[Any]],
+    on_conflict: str = "",
+) -> None:
+    """Values go to the driver as they are, so they must be text, numbers or None."""
+    target = f"{table.name} ({', '.join(columns)})"
+    on_sqlite = connection.dialect.name == "sqlite"
+    if not on_sqlite and not on_conflict:
+        _copy(connection, target, rows)
+        return
+    # One statement for many rows: executemany would wait for the GIL again after every row.
+    marks = f"({','.join(['?' if on_sqlite else '%s'] * len(columns))})"
+    for group in in_groups(rows, _ROWS_A_STATEMENT):
+        statement = f"INSERT INTO {target} VALUES {','.join([marks] * len(group))} {on_conflict}"
+        connection.exec_driver_sql(statement, tuple(chain.from_iterable(group)))
+
+
+def _copy(connection: Connection, target: str, rows: Sequence[Sequence[Any]]) -> None:
+    driver_error = connection.dialect.loaded_dbapi.Error
+    try:
+        with connection.connection.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:  # type: ignore[attr-defined]
+            for row in rows:
+                copy.write_row(row)
+    except driver_error as error:
+        raise exc.DBAPIError.instance(None, None, error, driver_error) from error
+
+
+def insert_if_new(connection: Connection, table: Table) -> Insert:
+    dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
+    statement: Insert = dialect.insert(table).on_conflict_do_nothing()
+    return statement
+
+
+def in_groups(items: Sequence[T] | Iterator[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while group := list(islice(remaining, size)):
+        yield group

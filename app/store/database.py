@@ -1,0 +1,133 @@
+"""Connections and transactions, with the differences between SQLite and Postgres kept in one place."""
+
+import fcntl
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+
+from app.errors import InvalidError, UnavailableError
+from app.settings import Settings
+
+_OWNER_ONLY = 0o600
+_PURGE_TRIES = 50
+_POSTGRES_DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        url = _parse_url(settings.database_url.get_secret_value())
+        self.file = Path(url.database or "").resolve() if url.get_backend_name() == "sqlite" else None
+        self.engine = _sqlite_engine(self.file) if self.file else _postgres_engine(url)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets connections of its own."""
+        return Database, (self.settings,)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with _failures_as_unavailable(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, durable once the block is left. Keep it short: on SQLite scoring waits for it."""
+        with self.read() as connection, self.writers_turn(), connection.begin():
+            if self.file:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def writers_turn(self) -> AbstractContextManager[None]:
+        """SQLite's own waiters sleep and poll, so an import would starve scoring; a file lock wakes them.
+
+        It also keeps writes and checkpoints apart, which race in SQLite before 3.51.3.
+        """
+        return _locked(f"{self.file}-lock") if self.file else nullcontext()
+
+    def purge_deleted(self) -> None:
+        """Makes SQLite overwrite deleted content now, in the database file and in its write-ahead log."""
+        if not self.file:
+            return
+        with self.read() as connection:
+            connection.detach()
+            # Readers hold a checkpoint up. Waiting for them happens between turns, so that scoring goes on.
+            connection.exec_driver_sql("PRAGMA busy_timeout=20")
+            for _ in range(_PURGE_TRIES):
+                with self.writers_turn():
+                    if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
+                        return
+                time.sleep(0.2)
+        raise UnavailableError(
+            "purge_blocked",
+            "The data is deleted, but a long read keeps a copy in SQLite's write-ahead log. Repeat the call.",
+        )
+
+
+@contextmanager
+def _locked(path: str) -> Iterator[None]:
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, _OWNER_ONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _failures_as_unavailable() -> Iterator[None]:
+    try:
+        yield
+    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+        raise UnavailableError(
+            "database_unavailable", "The database cannot be reached or written to. Retry shortly."
+        ) from error
+
+
+def _parse_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        url = None
+    if url and url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query})
+    if url and url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url
+    raise InvalidError(
+        "invalid_settings",
+        "LOANLEAF_DATABASE_URL must look like sqlite:///loanleaf.db or postgresql://user:password@host/name.",
+    )
+
+
+def _postgres_engine(url: URL) -> Engine:
+    return create_engine(url, hide_parameters=True, pool_pre_ping=True, pool_timeout=5)
+
+
+def _sqlite_engine(file: Path) -> Engine:
+    try:
+        if not file.exists():
+            file.touch(_OWNER_ONLY)  # SQLite gives its side files the same mode
+    except OSError as error:
+        raise InvalidError("invalid_settings", f"Cannot create {file}: {error.strerror}.") from error
+    engine = create_engine(
+        URL.create("sqlite", database=str(file)),
+        hide_parameters=True,
+        max_overflow=-1,
+        # The driver starts no transactions; Database.write does.
+        connect_args={"isolation_level": None, "timeout": 5},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine

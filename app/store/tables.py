@@ -1,0 +1,199 @@
+"""The tables. A change here needs a migration; a test holds the two equal."""
+
+from typing import Any
+
+from sqlalchemy import (
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from app.store.types import ExactText, Json, Moment
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "fk": "%(table_name)s_%(column_0_name)s_fk",
+        "uq": "%(table_name)s_%(column_0_N_name)s_key",
+        "ix": "%(table_name)s_%(column_0_name)s_ix",
+    }
+)
+
+
+def _numbered(name: str, *parts: Any) -> Table:
+    """A table whose ids are never reused, so that an id is safe to cache by."""
+    return Table(name, metadata, Column("id", Integer, primary_key=True), *parts, sqlite_autoincrement=True)
+
+
+def _required(name: str, *parts: Any, **options: Any) -> Column[Any]:
+    return Column(name, *parts, nullable=False, **options)
+
+
+def _authorship() -> tuple[Column[Any], ...]:
+    return _required("created_at", Moment), _required("created_by", Text)
+
+
+api_keys = _numbered(
+    "api_keys",
+    _required("name", Text),
+    _required("role", Text),
+    _required("hash", Text, unique=True),
+    Column("revoked_at", Moment),
+    *_authorship(),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    _required("key_hash", Text),
+    _required("expires_at", Moment),
+)
+
+jobs = _numbered(
+    "jobs",
+    _required("kind", Text),
+    _required("payload", Json),
+    # The dataset that it writes or learns from.
+    Column("dataset_id", Integer),
+    _required("status", Text, index=True),
+    _required("progress", Double),
+    _required("attempts", Integer),
+    # Attempts whose process died. A restart that we asked for is not one.
+    _required("crashes", Integer),
+    Column("upload_id", Text),
+    Column("lease_until", Moment),
+    Column("error", Json),
+    *_authorship(),
+)
+
+# A file on its way to a worker, which may be on another machine. It is deleted when its job ends.
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    _required("created_at", Moment),
+    _required("content", LargeBinary),
+)
+
+datasets = _numbered(
+    "datasets",
+    _required("name", ExactText, unique=True),
+    _required("job_id", ForeignKey("jobs.id")),
+    _required("digest", Text),
+    # The logs and datasets that its records were copied from, so that erasure can follow them.
+    _required("sources", Json),
+    Column("id_column", Text),
+    _required("columns", Json),
+    _required("skipped", Json),
+    _required("warnings", Json),
+    _required("rows", Integer),
+    # Records past this position belong to an unfinished import, and do not exist yet.
+    _required("last_position", Integer),
+    *_authorship(),
+)
+
+# No index on record_id: ids arrive in any order, and keeping one would make large imports superlinear.
+records = Table(
+    "records",
+    metadata,
+    Column("dataset_id", ForeignKey("datasets.id"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    _required("record_id", ExactText),
+    # A JSON array in the order of the dataset's columns.
+    _required("cells", Text),
+)
+
+# A row outlives its versions, so that their numbers are never reused.
+models = _numbered("models", _required("name", ExactText, unique=True), _required("last_version", Integer))
+
+versions = _numbered(
+    "versions",
+    _required("model_id", ForeignKey("models.id")),
+    _required("number", Integer),
+    _required("job_id", ForeignKey("jobs.id")),
+    _required("dataset_id", ForeignKey("datasets.id")),
+    _required("last_position", Integer),
+    _required("request", Json),
+    # Null until the version is ready.
+    Column("artifact_hash", Text),
+    Column("result", Json),
+    _required("erasures", Json),
+    *_authorship(),
+    UniqueConstraint("model_id", "number"),
+)
+
+artifacts = Table(
+    "artifacts",
+    metadata,
+    Column("version_id", ForeignKey("versions.id"), primary_key=True, autoincrement=False),
+    _required("report", Json),
+    _required("content", LargeBinary),
+)
+
+# Only ever added to. An alias's latest row is its present state.
+alias_changes = _numbered(
+    "alias_changes",
+    _required("model_id", ForeignKey("models.id")),
+    _required("alias", ExactText),
+    _required("action", Text),
+    # Null once the alias is removed.
+    Column("version", Integer),
+    Column("policy", Json),
+    # The part of the policy that the lender set, which outlasts a change of version.
+    Column("chosen_policy", Json),
+    *_authorship(),
+    Index(None, "model_id", "alias", "id"),
+)
+
+predictions = Table(
+    "predictions",
+    metadata,
+    # Sorts by model and then by time; see services/prediction_ids.py.
+    Column("id", ExactText, primary_key=True),
+    _required("version_id", ForeignKey("versions.id")),
+    # Null when scored by version number, under the version's suggested policy.
+    Column("alias_change_id", Integer),
+    _required("caller", Text),
+    Column("application_id", ExactText),
+    Column("decision", Text),
+    # What monitoring counts; see core/serving/traces.py.
+    Column("trace", ExactText),
+    # JSON: the applicant as sent, and the formats of its file where they differ from training's.
+    Column("applicant", Text),
+    Column("formats", Text),
+    _required("answer", Text),
+    Column("erased_at", Moment),
+    # Holds all that monitoring reads, so that it never touches the wide rows.
+    Index(None, "version_id", "application_id", "id", "trace"),
+)
+
+outcomes = Table(
+    "outcomes",
+    metadata,
+    Column("model_id", ForeignKey("models.id"), primary_key=True),
+    Column("application_id", ExactText, primary_key=True),
+    _required("outcome", Text),
+    # The outcome as labels are compared, whatever its case and spacing.
+    _required("outcome_key", Text),
+    *_authorship(),
+    sqlite_with_rowid=False,
+)
+
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    # A hash of the caller and the key, which callers often build from a customer's details.
+    Column("id", Text, primary_key=True),
+    _required("request_hash", Text),
+    _required("claim", Json),
+    _required("expires_at", Moment, index=True),
+)

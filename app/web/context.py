@@ -1,0 +1,39 @@
+"""What a web process shares between requests, and how a route asks for it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from app.services.keys import Caller
+from app.services.scoring import Scoring
+from app.store.database import Database
+from app.web.offload import Offload
+
+
+@dataclass(frozen=True)
+class Context:
+    database: Database
+    scoring: Scoring
+    offload: Offload
+    is_stopping: Callable[[], bool]
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.scope["context"]
+    return context
+
+
+async def _database(request: Request) -> Database:
+    return (await _context(request)).database
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.user
+    return caller
+
+
+Shared = Annotated[Context, Depends(_context)]
+Db = Annotated[Database, Depends(_database)]
+Who = Annotated[Caller, Depends(_caller)]

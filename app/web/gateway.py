@@ -1,0 +1,129 @@
+"""Every request passes here first. It gets an id, and its key is checked before any of its body is read."""
+
+import random
+import re
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from fastapi import APIRouter, FastAPI
+from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from app.errors import InvalidError, UnauthorizedError
+from app.services import keys
+from app.services.freshness import BriefCache
+from app.services.keys import Caller
+from app.web import pages, problems, telemetry
+from app.web.bodies import MAX_JSON_BYTES
+from app.web.context import Context
+
+# Every other path needs a key, so a new route is closed until it is named here.
+_OPEN = re.compile(rf"/(healthz|readyz|docs|openapi\.json|(docs-)?static/.*)?|{pages.SIGN_IN}")
+_CALLERS_ID = re.compile(rb"[\w.:-]{1,100}")
+_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
+_CLIENT_LEFT = 499
+
+
+def error_response(error: Exception, scope: Scope) -> Response:
+    path = _own_path(scope)
+    if pages.is_page(path):
+        return pages.error_page(error, scope)
+    is_inference = path == "/v2" or path.startswith("/v2/")
+    return (problems.as_inference_error if is_inference else problems.as_problem)(error, scope)
+
+
+class Gateway:
+    """The routes of `direct` take only the request, and skip FastAPI's middleware and routing."""
+
+    def __init__(self, app: FastAPI, context: Context, direct: APIRouter) -> None:
+        self.access_log = telemetry.AccessLog() if context.database.settings.access_log else None
+        self._app = app
+        self._context = context
+        self._direct = [route for route in direct.routes if isinstance(route, APIRoute)]
+        self._keys = BriefCache(partial(keys.authenticate, context.database))
+        self._sessions = BriefCache(partial(keys.resume_session, context.database))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, status = time.perf_counter(), 0
+        headers = dict(scope["headers"])
+        given_id = headers.get(b"x-request-id")
+        request_id = (
+            given_id if given_id and _CALLERS_ID.fullmatch(given_id) else b"%016x" % random.getrandbits(64)
+        )
+        scope["request_id"], scope["context"] = request_id.decode(), self._context
+        scope["content_length"] = int(headers.get(b"content-length", 0))
+
+        def tag(message: Message) -> Awaitable[None]:
+            nonlocal status
+            if not status:
+                status = message["status"]
+                message["headers"].append((b"x-request-id", request_id))
+                if status >= 300 and (
+                    scope["content_length"] > MAX_JSON_BYTES or b"transfer-encoding" in headers
+                ):
+                    # Keeping the connection would mean reading the rest of the body.
+                    message["headers"].append((b"connection", b"close"))
+            return send(message)
+
+        try:
+            await self._serve(scope, receive, tag, headers)
+        except ClientDisconnect:
+            status = _CLIENT_LEFT
+        except Exception as error:
+            if not status:
+                await error_response(error, scope)(scope, receive, tag)
+        self._record(scope, status, time.perf_counter() - started)
+
+    async def _serve(
+        self,
+        scope: Scope,
+        receive: Receive,
+        send: Callable[[Message], Awaitable[None]],
+        headers: dict[bytes, bytes],
+    ) -> None:
+        path = _own_path(scope)
+        if not _OPEN.fullmatch(path):
+            scope["user"] = await self._identify(scope, path, headers)
+        if "\0" in path or b"%00" in scope["query_string"]:
+            raise InvalidError("invalid_request", "A URL cannot hold the NUL character.")
+        if scope["method"] == "POST":
+            for route in self._direct:
+                if match := route.path_regex.match(path):
+                    scope["route"], scope["path_params"] = route, match.groupdict()
+                    response = await route.endpoint(Request(scope, receive))
+                    await response(scope, receive, send)
+                    return
+        await self._app(scope, receive, send)
+
+    def _identify(self, scope: Scope, path: str, headers: dict[bytes, bytes]) -> Awaitable[Caller]:
+        scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
+        if secret and scheme.lower() == b"bearer":
+            return self._keys.get(secret.strip().decode(errors="replace"))
+        # The API never takes the cookie, so no other site can make a browser call it.
+        if pages.is_page(path) and (token := Request(scope).cookies.get(pages.SESSION_COOKIE)):
+            return self._sessions.get(token)
+        raise UnauthorizedError("key_needed", "Send an API key in the header `Authorization: Bearer KEY`.")
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        method = scope["method"] if scope["method"] in _METHODS else "other"
+        route = scope["route"].path if "route" in scope else "none"
+        telemetry.count_request(method, route, status, seconds)
+        if self.access_log:
+            self.access_log.add(
+                {
+                    "request_id": scope["request_id"],
+                    "caller": scope["user"].name if "user" in scope else None,
+                    "method": method,
+                    "route": route,
+                    "status": status,
+                    "seconds": seconds,
+                }
+            )
+
+
+def _own_path(scope: Scope) -> str:
+    path: str = scope["path"]
+    return path.removeprefix(scope["root_path"])

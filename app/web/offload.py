@@ -1,0 +1,72 @@
+"""Work that would hold up scoring runs in a process of its own, while the request waits."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any, ParamSpec, TypeVar
+
+from app import processes
+from app.errors import LoanleafError, UnavailableError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_MOST_RUNNING, _MOST_WAITING = 4, 64
+
+
+class Offload:
+    def __init__(self) -> None:
+        self._slots = asyncio.Semaphore(_MOST_RUNNING)
+        self._admitted = 0
+
+    async def __call__(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        if self._admitted >= _MOST_RUNNING + _MOST_WAITING:
+            raise UnavailableError("overloaded", "Too many heavy requests are waiting. Retry shortly.")
+        self._admitted += 1
+        try:
+            async with self._slots:
+                result: T | LoanleafError = await _in_child(work, args, kwargs)
+        finally:
+            self._admitted -= 1
+        if isinstance(result, LoanleafError):
+            raise result
+        return result
+
+
+async def _in_child(work: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    receiver, sender = Pipe(duplex=False)
+    with receiver:
+        with sender:
+            process = await asyncio.to_thread(processes.start_task, _answer, sender, work, args, kwargs)
+        loop, readable = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(receiver.fileno(), readable.set)
+        try:
+            await readable.wait()
+        except asyncio.CancelledError:
+            process.kill()
+            raise
+        finally:
+            loop.remove_reader(receiver.fileno())
+        try:
+            return await asyncio.to_thread(_receive, receiver)
+        except EOFError:
+            await asyncio.to_thread(process.join)
+    if (process.exitcode or 0) < 0:
+        raise UnavailableError("process_killed", "The process doing this was killed. Retry shortly.")
+    raise ChildProcessError
+
+
+def _receive(receiver: Connection) -> Any:
+    os.set_blocking(receiver.fileno(), True)  # watching it on the event loop turned this off
+    return receiver.recv()
+
+
+def _answer(
+    sender: Connection, work: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> None:
+    try:
+        sender.send(work(*args, **kwargs))
+    except LoanleafError as error:
+        sender.send(error)

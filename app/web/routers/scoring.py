@@ -1,0 +1,162 @@
+"""Scoring. The gateway calls the `direct` routes itself, so they parse their own parameters."""
+
+import asyncio
+import io
+from functools import lru_cache, partial
+from typing import Annotated, Any, BinaryIO
+
+import orjson
+from fastapi import Query, Request, Response
+from pydantic import ValidationError
+
+from app.core.serving.binding import ApplicantError
+from app.demo import EXAMPLE_APPLICANT
+from app.errors import InvalidError, TooLargeError
+from app.schemas.common import NAME_PATTERN, invalid_request
+from app.schemas.scoring import (
+    Batch,
+    BatchOptions,
+    Prediction,
+    PredictionRequest,
+    ScoringOptions,
+    VersionChoice,
+)
+from app.services import batches, idempotency, inspection, uploads
+from app.services.batches import Tally
+from app.services.scoring import Run, applicant_error, read_application_id
+from app.web import bodies, telemetry
+from app.web.context import Context, Shared, Who
+from app.web.problems import documented
+from app.web.routing import ModelName, parse_query, query_parameters, router_for
+
+direct = router_for("scorer", "Scoring")
+scorer = router_for("scorer", "Scoring")
+ROUTERS = (direct, scorer)
+
+# A larger batch goes to a process of its own.
+_MOST_ROWS_HERE = 5000
+_FIELDS = frozenset(PredictionRequest.model_fields)
+_SHARED_PARAMETERS = [
+    {
+        "name": "name",
+        "in": "path",
+        "required": True,
+        "schema": {"type": "string", "pattern": NAME_PATTERN},
+        "example": "credit",
+    },
+    {
+        "name": "Idempotency-Key",
+        "in": "header",
+        "description": "A retry with the same key gets the first answer, and nothing more is stored.",
+        "schema": {"type": "string", "minLength": 1, "maxLength": idempotency.MAX_KEY_LENGTH},
+    },
+]
+_REQUEST = {
+    "schema": PredictionRequest.model_json_schema(),
+    "example": {"application_id": "A-1001", "applicant": EXAMPLE_APPLICANT},
+}
+
+_single_options = lru_cache(maxsize=64)(partial(parse_query, ScoringOptions))
+
+
+@direct.post(
+    "/v1/models/{name}/predictions",
+    summary="Score an applicant",
+    response_model=Prediction,
+    responses=documented(410),
+    openapi_extra={
+        "parameters": [*_SHARED_PARAMETERS, *query_parameters(ScoringOptions)],
+        "requestBody": {"required": True, "content": {"application/json": _REQUEST}},
+    },
+)
+async def predict(request: Request) -> Response:
+    """Answers only once the prediction is durably stored."""
+    scope = request.scope
+    scoring, caller, name = scope["context"].scoring, scope["user"], scope["path_params"]["name"]
+    options = _single_options(scope["query_string"])
+    sent = bodies.parse_json(await bodies.read_body(request))
+    application_id, applicant = _unwrap(sent)
+    ticket = None
+    if (key := request.headers.get("idempotency-key")) is not None:
+        ticket = idempotency.ticket_for(caller, key, name, options.model_dump(), _canonical(sent))
+    run = await scoring.start(caller, name, options, ticket)
+    entry, answer = await scoring.predict(run, application_id, applicant)
+    telemetry.count_run(run, {entry.decision: 1})
+    return Response(answer, media_type="application/json")
+
+
+@direct.post(
+    "/v1/models/{name}/predictions/batch",
+    summary="Score a file of applicants",
+    response_model=Batch,
+    responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}, **documented(410)},
+    openapi_extra={
+        "parameters": [*_SHARED_PARAMETERS, *query_parameters(BatchOptions)],
+        **bodies.file_body([{"application_id": "A-1002", **EXAMPLE_APPLICANT}]),
+    },
+)
+async def predict_batch(request: Request) -> Response:
+    """Answers in input order, as CSV for `Accept: text/csv`. A row that cannot be scored fails alone."""
+    context: Context = request.scope["context"]
+    name, options = request.path_params["name"], parse_query(BatchOptions, request.scope["query_string"])
+    as_csv = "text/csv" in request.headers.get("accept", "")
+    await context.scoring.serving(request.user, name, options)  # fail before a long upload, not after
+    async with bodies.spooled(request, context.database.settings.max_upload_bytes) as file:
+        ticket = None
+        if (key := request.headers.get("idempotency-key")) is not None:
+            content = await asyncio.to_thread(uploads.digest, file)
+            ticket = idempotency.ticket_for(request.user, key, name, options.model_dump(), content)
+        run = await context.scoring.start(request.user, name, options, ticket)
+        try:
+            tally, output = await _score_file(context, run, file, options, as_csv)
+        except (InvalidError, TooLargeError):
+            await context.scoring.abandon(run)
+            raise
+    telemetry.count_run(run, tally.decisions)
+    return bodies.file_response(tally.preamble, output, "text/csv" if as_csv else "application/json")
+
+
+@scorer.get("/v1/models/{name}/schema", summary="Get the applicant's JSON Schema")
+async def get_schema(
+    name: ModelName, choice: Annotated[VersionChoice, Query()], shared: Shared, caller: Who
+) -> dict[str, Any]:
+    serving = await shared.scoring.serving(caller, name, choice)
+    return inspection.input_schema(serving.profile, f"An applicant for version {serving.number} of {name}")
+
+
+def _unwrap(sent: Any) -> tuple[str | None, dict[str, object]]:
+    # Pydantic is asked only when there is a fault to put into words.
+    if not (type(sent) is dict and type(sent.get("applicant")) is dict and _FIELDS.issuperset(sent)):
+        try:
+            PredictionRequest.model_validate(sent)
+        except ValidationError as error:
+            raise invalid_request(error) from None
+    try:
+        return read_application_id(sent.get("application_id")), sent["applicant"]
+    except ApplicantError as error:
+        raise applicant_error(error) from None
+
+
+def _canonical(sent: object) -> bytes:
+    try:
+        return orjson.dumps(sent, option=orjson.OPT_SORT_KEYS)
+    except orjson.JSONEncodeError:
+        raise InvalidError("invalid_request", "The body nests too deeply.") from None
+
+
+async def _score_file(
+    context: Context, run: Run, file: BinaryIO, options: BatchOptions, as_csv: bool
+) -> tuple[Tally, BinaryIO]:
+    output: BinaryIO
+    if batches.is_quick_to_open(file):
+        with batches.open_rows(context.database, run, file, options) as rows:
+            if rows.rows <= _MOST_ROWS_HERE:
+                output = io.BytesIO()
+                return await batches.score_rows(
+                    context.scoring, run, rows, options.id_column, output, as_csv
+                ), output
+        file.seek(0)
+    output = bodies.scratch_file()
+    return await context.offload(
+        batches.score_file, context.database, run.plan, file, options, output, as_csv
+    ), output

@@ -1,0 +1,116 @@
+"""Routers, each for one role, and the parameters that routes share."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, TypeVar
+from urllib.parse import parse_qs
+
+from fastapi import APIRouter, Depends, Path, Query, Request, Response, Security
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, ValidationError
+
+from app.schemas.common import MAX_INTEGER, NAME_PATTERN, PageQuery, invalid_request
+from app.schemas.keys import Role
+from app.web import bodies
+from app.web.context import Who
+from app.web.problems import documented
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def name_like(example: str) -> Any:
+    """The docs page fills the example in. Each names something that `--demo` loads."""
+    return Path(pattern=NAME_PATTERN, openapi_examples={"demo": {"value": example}})
+
+
+def number_like(example: int) -> Any:
+    return Path(ge=1, le=MAX_INTEGER, openapi_examples={"demo": {"value": example}})
+
+
+def id_like(example: str) -> Any:
+    return Path(openapi_examples={"demo": {"value": example}})
+
+
+ModelName = Annotated[str, name_like("credit")]
+Number = Annotated[int, number_like(1)]
+Paging = Annotated[PageQuery, Query()]
+
+# Only describes the scheme. The gateway has checked the key before any route is reached.
+_BEARER = HTTPBearer(scheme_name="key", description="An API key.", auto_error=False)
+
+
+class _JsonRequest(Request):
+    async def body(self) -> bytes:
+        if not hasattr(self, "_body"):
+            self._body = await bodies.read_body(self)
+        return self._body
+
+    async def json(self) -> Any:
+        if not hasattr(self, "_json"):
+            self._json = bodies.parse_json(await self.body())
+        return self._json
+
+
+class _JsonRoute(APIRoute):
+    """Reads a JSON body within the limit, whatever its Content-Type, since `curl -d` calls it a form."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_json(request: Request) -> Response:
+            others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+            request.scope["headers"] = [*others, (b"content-type", b"application/json")]
+            request = _JsonRequest(request.scope, request.receive)
+            await request.json()  # here, since FastAPI would turn our errors into its own
+            return await handle(request)
+
+        return handle_json if self.body_field else handle
+
+
+def router_for(role: Role, tag: str, responses: dict[int | str, dict[str, Any]] | None = None) -> APIRouter:
+    async def require_role(caller: Who) -> None:
+        caller.require(role)
+
+    return APIRouter(
+        tags=[tag],
+        dependencies=[Security(_BEARER), Depends(require_role)],
+        responses=responses or documented(401, 403, 404, 409, 413, 422, 503),
+        route_class=_JsonRoute,
+    )
+
+
+def parse_query(model: type[M], query_string: bytes) -> M:
+    """For the routes that skip FastAPI's own parsing."""
+    sent = parse_qs(query_string.decode("latin-1"), keep_blank_values=True)
+    repeatable = {name for name, field in model.model_fields.items() if field.default == []}
+    try:
+        return model.model_validate(
+            {name: each if name in repeatable else each[-1] for name, each in sent.items()}
+        )
+    except ValidationError as error:
+        raise invalid_request(error) from None
+
+
+def query_parameters(model: type[BaseModel]) -> list[dict[str, Any]]:
+    """Their description in OpenAPI."""
+    return [
+        {"name": name, "in": "query", "description": schema.get("description", ""), "schema": schema}
+        for name, schema in model.model_json_schema()["properties"].items()
+    ]
+
+
+def inline_schema(model: type[BaseModel]) -> Any:
+    """A JSON Schema that refers to nothing outside itself, for `openapi_extra`."""
+    schema = model.model_json_schema()
+    parts = schema.pop("$defs", {})
+
+    def resolved(node: Any) -> Any:
+        if isinstance(node, list):
+            return list(map(resolved, node))
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:
+            return resolved(parts[node["$ref"].rpartition("/")[2]])
+        return {key: resolved(value) for key, value in node.items()}
+
+    return resolved(schema)

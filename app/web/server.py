@@ -1,0 +1,61 @@
+"""One web process, on a socket that its parent has opened."""
+
+import asyncio
+import gc
+import signal
+import socket
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import uvicorn
+import uvloop
+
+from app import processes
+from app.services.scoring import Scoring
+from app.store.database import Database
+from app.web.app import create_app
+from app.web.context import Context
+from app.web.gateway import Gateway
+from app.web.offload import Offload
+from app.web.routers import scoring
+
+GRACE_SECONDS = 25
+# Past a load balancer's usual 60, so that it never reuses a connection that we are closing.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def serve(database: Database, listener: socket.socket) -> None:
+    """Returns on SIGTERM, once the requests in flight are answered."""
+    # The log's writer needs the GIL a few times a commit, and would otherwise wait 5 ms for each.
+    sys.setswitchinterval(0.001)
+    uvloop.run(_serve(database, listener))
+
+
+async def _serve(database: Database, listener: socket.socket) -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=32))
+    context = Context(database, Scoring(database), Offload(), lambda: server.should_exit)
+    gateway = Gateway(create_app(), context, scoring.direct)
+    config = uvicorn.Config(
+        gateway,
+        interface="asgi3",
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        root_path=database.settings.root_path,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    # uvicorn raises SIGTERM again when it has stopped, and there is still the log to close.
+    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+    processes.prepare_tasks("app.web.app")
+    # What start-up made lives for good; leaving it out of collections keeps them short.
+    gc.freeze()
+    await server.serve([listener])
+    await context.scoring.close()
+    if gateway.access_log:
+        gateway.access_log.flush()

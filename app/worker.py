@@ -1,0 +1,73 @@
+"""Claims jobs and runs each in a process of its own, so that a job that dies takes nothing with it."""
+
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+
+from app import logs, processes
+from app.errors import UnavailableError
+from app.services import housekeeping, job_runner, jobs
+from app.services.jobs import Attempt
+from app.store.database import Database
+
+_POLL_SECONDS = 0.05
+_TIDY_SECONDS = 60
+
+
+def work(database: Database) -> None:
+    """Returns on SIGTERM, having handed back its jobs."""
+    stopping = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+    processes.prepare_tasks(__name__)
+    threading.Thread(target=_keep_tidy, args=(database,), daemon=True).start()
+    running: dict[BaseProcess, Attempt] = {}
+    try:
+        while not stopping.is_set():
+            try:
+                _step(database, running)
+            except UnavailableError as error:
+                logs.failure("database_unavailable", error)
+                time.sleep(1)
+    finally:
+        for process, attempt in running.items():
+            process.kill()
+            with suppress(UnavailableError):
+                attempt.hand_back(crashed=False)
+
+
+def _step(database: Database, running: dict[BaseProcess, Attempt]) -> None:
+    for process in [process for process in running if not process.is_alive()]:
+        running[process].hand_back(crashed=process.exitcode != 0)
+        logs.info("job_ended", job=running.pop(process).job_id, exit_code=process.exitcode)
+    if len(running) < database.settings.job_slots and (attempt := jobs.claim(database)):
+        process = processes.start_task(_run, attempt)
+        running[process] = attempt
+        logs.info("job_started", job=attempt.job_id, kind=attempt.kind, pid=process.pid)
+    else:
+        wait([process.sentinel for process in running], _POLL_SECONDS)
+
+
+def _run(attempt: Attempt) -> None:
+    # An outage is not the job's fault, so it ends this attempt without counting as a crash.
+    with suppress(UnavailableError):
+        job_runner.run(attempt, _leave_unless_held)
+        return
+    time.sleep(1)
+
+
+def _leave_unless_held(held: bool) -> None:
+    if not held:
+        os._exit(0)
+
+
+def _keep_tidy(database: Database) -> None:
+    while True:
+        try:
+            housekeeping.tidy(database)
+        except Exception as error:
+            logs.failure("housekeeping_failed", error)
+        time.sleep(_TIDY_SECONDS)

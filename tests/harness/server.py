@@ -1,0 +1,131 @@
+"""The real `loanleaf` command, run as a user would run it."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+from app.settings import Settings
+from app.store.database import Database
+from tests.harness.client import Api
+
+ADMIN_KEY = "an-admin-key-for-the-tests"
+LOANLEAF = Path(sys.executable).with_name("loanleaf")
+
+
+def environment(database_url=None, **settings):
+    """Settings go by their names in lower case; None leaves one unset."""
+    own = {"database_url": database_url, "admin_key": ADMIN_KEY, **settings}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("LOANLEAF_")}
+    return inherited | {
+        f"LOANLEAF_{name.upper()}": str(value) for name, value in own.items() if value is not None
+    }
+
+
+def wait_until(condition, seconds=60):
+    """Gives the condition's first true result."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+class Process:
+    """A command in a process group of its own, with its output in a file."""
+
+    def __init__(self, folder, database_url, *arguments, command=LOANLEAF, **settings):
+        self.folder = Path(folder)
+        self.database_url = database_url
+        self._command = [command, *arguments]
+        self._environment = environment(database_url, **settings)
+        self._log = self.folder / f"{uuid.uuid4().hex}.log"
+        self.start()
+
+    def start(self):
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(
+                self._command,
+                cwd=self.folder,
+                env=self._environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def stop(self):
+        """As an operator would. Gives the exit code."""
+        self.process.terminate()
+        try:
+            return self.process.wait(40)
+        finally:
+            self.kill()
+
+    def kill(self):
+        """As a power cut would."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    @contextmanager
+    def database(self):
+        """A connection of the test's own, to see what is stored."""
+        database = Database(Settings(database_url=self.database_url))
+        try:
+            with database.engine.begin() as connection:
+                yield connection
+        finally:
+            database.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class Server(Process):
+    """Ready once constructed. After a restart it has the same address, and `api` keeps working."""
+
+    def __init__(self, folder, database_url, *arguments, **settings):
+        self.url = None
+        self._clients = []
+        super().__init__(folder, database_url, "serve", *arguments, "--port", "0", **settings)
+        self.api = self.client(ADMIN_KEY)
+
+    def start(self):
+        super().start()
+        try:
+            self.url, self._command[-1] = wait_until(self._address).groups()
+            assert httpx.get(f"{self.url}/healthz", timeout=60).status_code == 200
+        except BaseException:
+            self.kill()
+            raise
+
+    def client(self, key):
+        self._clients.append(Api(self.url, key))
+        return self._clients[-1]
+
+    def client_with_role(self, role, name=None):
+        return self.client(self.api.ok("POST", "/v1/keys", json={"name": name or role, "role": role})["key"])
+
+    def _address(self):
+        assert self.process.poll() is None, self.output
+        return re.search(r"Loanleaf is at (http://[\d.]+:(\d+))\n", self.output)
+
+    def __exit__(self, *_):
+        for client in self._clients:
+            client.close()
+        self.stop()
