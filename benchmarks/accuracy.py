@@ -67,11 +67,11 @@ def five_folds(table: Table, target: str, bad_label: str, algorithm: Algorithm) 
     return _mean(results)
 
 
-def leak_rounds(table: Table, algorithm: Algorithm) -> tuple[list[list[str]], Trained]:
+def leak_rounds(table: Table, spec: TrainingSpec) -> tuple[list[list[str]], Trained]:
     """Train, ignoring the suspects of each refusal in turn, until there is a model."""
     rounds: list[list[str]] = []
     while True:
-        spec = replace(LEAKY_SPEC, algorithm=algorithm, ignore=[name for names in rounds for name in names])
+        spec = replace(spec, ignore=[name for names in rounds for name in names])
         try:
             return rounds, train(table, spec)
         except InvalidError as error:
@@ -178,7 +178,7 @@ def _print_leaks(folder: Path, algorithms: Sequence[Algorithm]) -> None:
     _print_header(f"Leaks in {LEAKY_SET}", "Algorithm", "Suspects in each refusal", "AUC without them")
     table = load(folder, LEAKY_SET)
     for algorithm in algorithms:
-        rounds, trained = leak_rounds(table, algorithm)
+        rounds, trained = leak_rounds(table, replace(LEAKY_SPEC, algorithm=algorithm))
         assert trained.validation
         _print_row(algorithm, ", ".join(str(len(names)) for names in rounds), f"{trained.validation.auc:.3f}")
 

@@ -10,12 +10,12 @@ from app.core.training.records import Records
 from app.core.training.results import OutOfTime, Period
 from app.core.training.validation import FEWEST_RECORDS, Fit, HeldOut, fit_and_test
 
-# From an ISO date to its day, month, quarter and year. Each sorts in order of time.
+# From an ISO date to its year, quarter, month and day. Each sorts in order of time.
 _CALENDARS: tuple[Callable[[str], str], ...] = (
-    lambda day: day[:10],
-    lambda day: day[:7],
-    lambda day: f"{day[:4]}-Q{(int(day[5:7]) + 2) // 3}",
     lambda day: day[:4],
+    lambda day: f"{day[:4]}-Q{(int(day[5:7]) + 2) // 3}",
+    lambda day: day[:7],
+    lambda day: day[:10],
 )
 _MOST_PERIODS = 40
 _TESTED_SHARE = 0.2
@@ -63,12 +63,13 @@ def out_of_time(all_dates: Column, records: Records, fit: Fit, progress: Progres
 
 
 def _periods(days: Collection[Value]) -> dict[Value, str]:
-    """Each date's period, in the finest calendar that gives a table of readable length."""
+    """Each date's period, in the plainest calendar that gives the most detail in a readable table."""
+    best: dict[Value, str] = {}
     for calendar in _CALENDARS:
         periods: dict[Value, str] = {day: calendar(day) for day in days if isinstance(day, str)}
-        if len(set(periods.values())) <= _MOST_PERIODS:
-            break
-    return periods
+        if not best or len(set(best.values())) < len(set(periods.values())) <= _MOST_PERIODS:
+            best = periods
+    return best
 
 
 def _first_test_period(finished: Mapping[str, int], candidates: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, islice, pairwise
+from math import inf, nextafter
 from operator import not_
 
 from app.core.banding import quantile_edges
@@ -92,7 +93,9 @@ def numbers_among(values: Sequence[Value]) -> list[float]:
 
 
 def _edges(values: Sequence[Value], bands: int) -> list[float]:
-    return quantile_edges(numbers_among(values), bands)
+    """With one at each end, which parts two classes that do not overlap."""
+    numbers = numbers_among(values)
+    return [nextafter(numbers[0], -inf), *quantile_edges(numbers, bands), numbers[-1]] if numbers else []
 
 
 def _banded(values: Sequence[Value], edges: Sequence[float]) -> Counter[Value]:

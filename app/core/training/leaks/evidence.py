@@ -14,7 +14,7 @@ _COLUMN_AUC = 0.92
 _AUC_DOUBT = 0.05
 # Many columns are tried, so a sign must be far beyond chance.
 _STANDARD_ERRORS = 4
-_CHANCE = 1e-6
+_CHANCE = 1e-5
 
 
 def gives_outcome_away(signal: Signal) -> str | None:
