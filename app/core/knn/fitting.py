@@ -16,8 +16,8 @@ from app.core.knn.search import Records
 from app.core.learner import RARE_BELOW, Params, Preset, Progress, Sample
 
 TEXTBOOK_K = 3
-# Without a risk axis every block is searched. At this size a search's planes stay in the processor's cache.
-PLAIN_BLOCK = 2**17
+# Without risk blocks every block is searched. At this size a search's planes stay in the processor's cache.
+PLAIN_BLOCK = 2**18
 
 
 def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> Neighbours:

@@ -1,6 +1,7 @@
 """A fitted k-nearest-neighbour model."""
 
 from collections.abc import Collection, Sequence
+from heapq import nsmallest
 from itertools import chain
 from typing import Any
 
@@ -19,6 +20,8 @@ SUREST = 12.0
 
 
 class Neighbours:
+    """`reference` describes the approved applicants by feature: a mean effect, or else typical codes."""
+
     def __init__(
         self,
         params: Params,
@@ -76,14 +79,15 @@ class Neighbours:
     def neighbours(self, row: Row, limit: int) -> list[tuple[str, float, int]]:
         """The id, distance and class of up to `limit` of the records that vote; nearest first, ties by id."""
         found, _ = self.search(code_row(self._coders, row), self._vote.k)
-        records = {part.block: part.block.records() for part, _ in found}
-        labels = {block: block.labels.unpack() for block in records}
-        voters = sorted(
-            (distance, records[block].ids[at], labels[block][at])
-            for distance, block, ring in rings(found)
-            for at in members(ring)
-        )
-        return [(id_, distance / self._metric.unit, label) for distance, id_, label in voters[:limit]]
+        blocks = {part.block for part, _ in found}
+        stored = {block: (block.records().ids, block.labels.unpack()) for block in blocks}
+        voters: list[tuple[int, str, int]] = []
+        for distance, part, ring in rings(found):
+            ids, labels = stored[part.block]
+            voters += ((distance, ids[at], labels[at]) for at in members(ring))
+        return [
+            (id_, distance / self._metric.unit, label) for distance, id_, label in nsmallest(limit, voters)
+        ]
 
     def distances(self) -> tuple[list[str], list[list[float]]]:
         """The training records' ids, and the matrix of their distances in that order."""
@@ -95,9 +99,9 @@ class Neighbours:
             for codes in zip(*records.unpack(), strict=True):
                 row = {other: [0.0] * other.size for other in self._index.blocks}
                 everything = ((part, part.block.everyone) for part in self._index.measure(codes, home))
-                for distance, other, ring in rings(everything):
+                for distance, part, ring in rings(everything):
                     for at in members(ring):
-                        row[other][at] = distance / self._metric.unit
+                        row[part.block][at] = distance / self._metric.unit
                 matrix.append(list(chain.from_iterable(row.values())))
         return ids, matrix
 
@@ -105,12 +109,14 @@ class Neighbours:
         """A model that holds neither these records nor any value that only they had."""
         erased = set(ids)
         blocks = [block.records().without(erased) for block in self._index.blocks]
-        coders = [
-            coder.keeping(set().union(*(block.columns[at].unpack() for block in blocks)), erased)
-            for at, coder in enumerate(self._coders)
-        ]
+        coders, reference = [], list(self._reference)
+        for at, coder in enumerate(self._coders):
+            held = set().union(*(block.columns[at].unpack() for block in blocks))
+            coders.append(coder.keeping(held, erased))
+            if reference and not self._metric.axis:
+                reference[at] = reasons.still_held(reference[at], held)
         return Neighbours(
-            self._params, coders, self._metric, blocks, self._index.classes, self._credit, self._reference
+            self._params, coders, self._metric, blocks, self._index.classes, self._credit, reference
         )
 
     def to_data(self) -> dict[str, Any]:

@@ -6,9 +6,11 @@ The numbers are held as bit planes: plane b is the set of records whose number h
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
-from app.core.bits import RecordSet, having
+from app.core.bits import RecordSet, everyone, having
 
 Planes = Sequence[RecordSet]
+
+_FIRST_RECORDS = everyone(2048)
 
 
 def look_up(codes: bytes, table: Sequence[int]) -> Planes:
@@ -26,9 +28,14 @@ def add(numbers: Iterable[Planes]) -> Planes:
     columns = zip_longest(*numbers)
     while (column := next(columns, ())) or carries:
         carries += filter(None, column)
-        plane = carries.pop() if len(carries) & 1 else 0
         pending = iter(carries)
-        carries = []
+        plane = next(pending, 0)
+        if len(carries) & 1 or not carries:
+            carries = []
+        else:
+            second = next(pending)
+            carries = [plane & second]
+            plane ^= second
         for first in pending:
             second = next(pending)
             odd = first ^ second
@@ -92,18 +99,20 @@ def at_most(planes: Planes, limit: int, records: RecordSet) -> RecordSet:
 def smallest(planes: Planes, count: int, records: RecordSet) -> tuple[int, RecordSet]:
     """The `count`-th smallest number, and every record with that number or less."""
     number = chosen = 0
+    # Counting is the slowest operation on a set, and in a large one the first records often settle it.
+    large = records.bit_length() > 4 * _FIRST_RECORDS.bit_length()
     for plane in reversed(planes):
         high = records & plane
         low = records ^ high
-        found = low.bit_count()
         number += number
-        if found >= count:
+        if (large and (low & _FIRST_RECORDS).bit_count() >= count) or (found := low.bit_count()) >= count:
             records = low
         else:
             number += 1
-            chosen |= low
             count -= found
             records = high
+            if found:
+                chosen |= low
     return number, chosen | records
 
 

@@ -1,14 +1,14 @@
 """Which features raised an applicant's risk above the average approved applicant's."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from math import fsum, log
 from operator import getitem, sub
 
-from app.core.bits import RecordSet
 from app.core.knn.coding import Coder
+from app.core.knn.planes import smallest
 from app.core.knn.risk_score import RiskScore, logistic
-from app.core.knn.search import Index, Measured, nearest_among
+from app.core.knn.search import CACHED_CODES, Index
 from app.core.learner import BAD
 
 Impacts = tuple[tuple[int, float], ...]
@@ -31,9 +31,9 @@ def mean_effects(score: RiskScore, approved: Sequence[Sequence[int]]) -> list[fl
 
 
 def by_score(score: RiskScore, means: Sequence[float], codes: Sequence[int], probability: float) -> Impacts:
-    """How far the probability falls when a feature's effect on the log-odds is the approved applicants' mean."""
+    """How far the probability falls if a feature's effect on the log-odds is its mean among the approved."""
     excess = list(map(sub, map(getitem, score.effects, codes), means))
-    probability = min(max(probability, 0.001), 0.999)
+    probability = min(max(probability, 1e-6), 0.999)  # an unsmoothed vote can be unanimous
     log_odds = log(probability / (1 - probability))
     worst = sorted(range(len(excess)), key=excess.__getitem__, reverse=True)[:MOST_REASONS]
     return tuple(
@@ -43,15 +43,22 @@ def by_score(score: RiskScore, means: Sequence[float], codes: Sequence[int], pro
 
 def typical_codes(coder: Coder, codes: Sequence[int]) -> Typical:
     """The commonest codes, after each third of the banded numbers is moved to its median."""
-    counts = Counter(code for code in codes if code >= coder.bands)
+    counts: dict[int, float] = dict(Counter(code for code in codes if code >= coder.bands))
     banded = sorted(code for code in codes if code < coder.bands)
-    for third in range(TYPICAL_CODES if banded else 0):
-        counts[banded[len(banded) * (2 * third + 1) // (2 * TYPICAL_CODES)]] += len(banded)
-    for code in counts:
-        counts[code] *= 1 if code < coder.bands else TYPICAL_CODES
-    commonest = sorted(counts, key=lambda code: (-counts[code], code))[:TYPICAL_CODES]
-    total = sum(counts[code] for code in commonest)
-    return [(code, counts[code] / total) for code in commonest]
+    if banded:
+        for middle in range(1, 2 * TYPICAL_CODES, 2):
+            median = banded[len(banded) * middle // (2 * TYPICAL_CODES)]
+            counts[median] = counts.get(median, 0) + len(banded) / TYPICAL_CODES
+    return _as_shares(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:TYPICAL_CODES])
+
+
+def still_held(typical: Typical, held: Container[int]) -> Typical:
+    return _as_shares([(code, share) for code, share in typical if code in held])
+
+
+def _as_shares(counts: Typical) -> Typical:
+    total = fsum(count for _, count in counts)
+    return [(code, count / total) for code, count in counts]
 
 
 class BadRates(dict[int, float]):
@@ -64,10 +71,9 @@ class BadRates(dict[int, float]):
 
     def __missing__(self, code: int) -> float:
         block = self._block
-        measured = Measured(block, 0, block.ready[self._position][code])
-        near: RecordSet = sum(records for _, records in nearest_among([measured], block.size // 20 + 1))
+        _, near = smallest(block.ready[self._position][code], block.size // 20 + 1, block.everyone)
         rate = (near & block.by_class[BAD]).bit_count() / max(near.bit_count(), 1)
-        if len(self) < 512:
+        if len(self) < CACHED_CODES:
             self[code] = rate
         return rate
 

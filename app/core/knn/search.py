@@ -1,9 +1,10 @@
 """The exact neighbour search. Records are held in blocks, and a block is searched all at once."""
 
 import json
-from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
-from operator import getitem
+from heapq import merge
+from itertools import groupby, starmap
+from operator import getitem, itemgetter
 from sys import getsizeof
 from threading import Lock
 from typing import Any, NamedTuple
@@ -128,7 +129,7 @@ class Index:
         self._visits = [
             sorted(
                 ((abs(place - home) * step, block) for place, block in enumerate(self.blocks) if block.size),
-                key=lambda visit: visit[0],
+                key=itemgetter(0),
             )
             for home in range(len(self.blocks))
         ]
@@ -159,11 +160,14 @@ def nearest_among(blocks: Iterable[Measured], k: int) -> list[Found]:
     return _trim(found, k)
 
 
-def rings(found: Iterable[Found]) -> Iterator[tuple[int, Block, RecordSet]]:
-    """The records of each block at each distance."""
-    for (block, floor, planes), records in found:
-        for distance, ring in ascending(planes, records):
-            yield floor + distance, block, ring
+def rings(found: Iterable[Found]) -> Iterator[tuple[int, Measured, RecordSet]]:
+    """The records of each block at each distance, nearest first."""
+    return merge(*starmap(_rings_of_block, found), key=itemgetter(0))
+
+
+def _rings_of_block(measured: Measured, records: RecordSet) -> Iterator[tuple[int, Measured, RecordSet]]:
+    for distance, ring in ascending(measured.planes, records):
+        yield measured.floor + distance, measured, ring
 
 
 def _gather(found: list[Found], measured: Measured, k: int, radius: int | None) -> int | None:
@@ -185,11 +189,11 @@ def _trim(found: list[Found], k: int) -> list[Found]:
     """Candidates from several blocks may be more than enough."""
     if len(found) < 2:
         return found
-    counts: Counter[int] = Counter()
-    for distance, _, ring in rings(found):
-        counts[distance] += ring.bit_count()
-    for radius in sorted(counts):
-        k -= counts[radius]
+    nearest: list[Found] = []
+    for _, tied in groupby(rings(found), key=itemgetter(0)):
+        for _, measured, ring in tied:
+            nearest.append((measured, ring))
+            k -= ring.bit_count() if k > 0 else 0
         if k <= 0:
             break
-    return [(part, at_most(part.planes, radius - part.floor, records)) for part, records in found]
+    return nearest

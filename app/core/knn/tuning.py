@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from math import fsum, log, sqrt
-from operator import sub
+from operator import mul, sub
 from typing import NamedTuple
 
 from app.core.knn.model import Neighbours
@@ -24,7 +24,7 @@ CLEAR_LEAD = 2.0
 
 class Trial(NamedTuple):
     params: Params
-    # Log loss, for each probe.
+    # Weighted log loss, for each probe.
     losses: Sequence[float]
 
 
@@ -35,6 +35,8 @@ class _Probe(NamedTuple):
     records: Sequence[int]
     agreeing: Sequence[int]
     prior: float
+    # How many records of its class it stands for.
+    weight: float
 
     def votes(self, k: int, weighting: str) -> tuple[float, float]:
         """For its own class, and in all."""
@@ -42,16 +44,13 @@ class _Probe(NamedTuple):
         if weighting == "uniform":
             return sum(self.agreeing[:voting]), sum(self.records[:voting])
         weights = distance_weights(self.distances[:voting])
-        return (
-            sum(weight * count for weight, count in zip(weights, self.agreeing, strict=False)),
-            sum(weight * count for weight, count in zip(weights, self.records, strict=False)),
-        )
+        return sum(map(mul, weights, self.agreeing)), sum(map(mul, weights, self.records))
 
 
 def try_votes(
     model: Neighbours, columns: Sequence[Sequence[int]], labels: Sequence[int], given: Params
 ) -> Iterator[Trial]:
-    """The best k and smoothing for each weighting. `columns` and `labels` are those of the model's records."""
+    """The best k and smoothing for each weighting, given the codes and labels of the model's records."""
     # Validation refits on a part of the records, and k has to fit there too.
     limit = max(model.records // 3, 3 if model.records > 3 else 1)
     choices = {
@@ -60,8 +59,10 @@ def try_votes(
         if given.get("weighting", weighting) == weighting
     }
     most = max(map(max, choices.values()))
-    rows = zip(*(codes[:PROBES] for codes in columns), strict=True)
-    probes = [_probe(model, list(row), label, most) for row, label in zip(rows, labels, strict=False)]
+    probes = [
+        _probe(model, [codes[at] for codes in columns], labels[at], most, weight)
+        for at, weight in _probe_positions(labels)
+    ]
     for weighting, ks in choices.items():
         trials = (trial for k in ks for trial in _try_smoothing(probes, k, weighting, given))
         yield min(trials, key=lambda trial: fsum(trial.losses))
@@ -79,19 +80,33 @@ def choose(trials: Sequence[Trial]) -> Params:
     return best.params
 
 
-def _probe(model: Neighbours, codes: list[int], label: int, k: int) -> _Probe:
+def _probe_positions(labels: Sequence[int]) -> Iterator[tuple[int, float]]:
+    """As many records of each class as of any other, so that a rare class is heard; each with its weight."""
+    by_class: dict[int, list[int]] = {}
+    for position, label in enumerate(labels):
+        by_class.setdefault(label, []).append(position)
+    for positions in by_class.values():
+        chosen = positions[: PROBES // len(by_class) + 1]
+        yield from ((position, len(positions) / len(chosen)) for position in chosen)
+
+
+def _probe(model: Neighbours, codes: list[int], label: int, k: int, weight: float) -> _Probe:
     found, prior = model.search(codes, k + 1)
     # The search finds the record itself too.
     records, agreeing = Counter({0: -1}), Counter({0: -1})
-    for distance, block, ring in rings(found):
+    for distance, measured, ring in rings(found):
         records[distance] += ring.bit_count()
-        agreeing[distance] += (ring & block.by_class[label]).bit_count()
+        agreeing[distance] += (ring & measured.block.by_class[label]).bit_count()
     distances = sorted(+records)
-    return _Probe(distances, [records[d] for d in distances], [agreeing[d] for d in distances], prior[label])
+    counts = [records[d] for d in distances], [agreeing[d] for d in distances]
+    return _Probe(distances, *counts, prior[label], weight)
 
 
 def _try_smoothing(probes: Sequence[_Probe], k: int, weighting: str, given: Params) -> Iterator[Trial]:
-    votes = [(*probe.votes(k, weighting), probe.prior) for probe in probes]
+    votes = [probe.votes(k, weighting) for probe in probes]
     for smoothing in [given["smoothing"]] if "smoothing" in given else [k * s for s in SMOOTHING_PER_VOTE]:
-        losses = [-log(share(own, total, prior, smoothing) + 1e-6) for own, total, prior in votes]
+        losses = [
+            -probe.weight * log(share(own, total, probe.prior, smoothing) + 1e-6)
+            for probe, (own, total) in zip(probes, votes, strict=True)
+        ]
         yield Trial({"k": k, "weighting": weighting, "smoothing": smoothing, **given}, losses)

@@ -45,10 +45,9 @@ def _count(found: Sequence[Found], classes: int) -> Sequence[float]:
 def _weigh(found: Sequence[Found], classes: int) -> Sequence[float]:
     # Counted first and weighed after, so that rounding cannot depend on which block holds a record.
     counts: dict[int, list[int]] = {}
-    for distance, block, ring in rings(found):
+    for distance, measured, ring in rings(found):
         by_class = counts.setdefault(distance, [0] * classes)
-        for label, records in enumerate(block.by_class):
+        for label, records in enumerate(measured.block.by_class):
             by_class[label] += (ring & records).bit_count()
-    distances = sorted(counts)
-    weighted = list(zip(distance_weights(distances), map(counts.__getitem__, distances), strict=True))
+    weighted = list(zip(distance_weights(list(counts)), counts.values(), strict=True))
     return [sum(weight * by_class[label] for weight, by_class in weighted) for label in range(classes)]
