@@ -1,8 +1,9 @@
 """Reads a whole column in its settled format, or refuses it by line."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from itertools import compress
+from functools import lru_cache
+from itertools import compress, filterfalse
 from math import isfinite
 
 from app.core.table import Value
@@ -11,12 +12,14 @@ from app.core.values.dates import parse_date
 from app.core.values.numbers import parse_number
 from app.errors import InvalidError
 from app.importing.conventions import CONVENTION, convention
+from app.importing.distinct import SLICE
 from app.importing.evidence import SEPARATOR, Evidence, shapes
 from app.importing.notes import quoted
 from app.importing.options import ReadOptions
 from app.importing.source import Cell
 
 _SETTLED_BY = {"number": "decimal=point or decimal=comma", "date": "day_first=true or day_first=false"}
+_WORTH_BULK = 200
 _DRESSING = " \xa0\u202f'%$€£)"
 _UNDRESSED = {".": str.maketrans("(", "-", _DRESSING + ","), ",": str.maketrans("(,", "-.", _DRESSING + ".")}
 
@@ -46,10 +49,15 @@ def read_values(
     _check_convention(column, format, evidence, options)
     if format.unit is None and evidence.units - {None}:
         format = replace(format, unit=_first_unit(column))  # a cell in another unit is then refused
-    by_cell = _read_distinct(column, format)
-    if format.unit == "%" and not is_type_given:
-        _check_percentages(column, by_cell)
-    return format, list(map(by_cell.__getitem__, column.cells))
+    read = lru_cache(SLICE)(cell_reader(format))
+    values: list[Value] = []
+    for start in range(0, len(column.cells), SLICE):
+        cells = column.cells[start : start + SLICE]
+        by_cell = _read_distinct(column, cells, format, read)
+        if format.unit == "%" and not is_type_given:
+            _check_percentages(column, by_cell)
+        values.extend(map(by_cell.__getitem__, cells))
+    return format, values
 
 
 def _check_convention(
@@ -95,17 +103,18 @@ def _first_unit(column: ColumnCells) -> str | None:
     return next((number.unit for number in numbers if number and number.unit), None)
 
 
-def _read_distinct(column: ColumnCells, format: ColumnFormat) -> dict[Cell, Value]:
-    values: dict[Cell, Value] = dict.fromkeys(column.cells)
-    unread: Collection[Cell] = list(values)
-    if format.type == "number" and len(values) > 1000:
-        read_in_bulk = _bulk_numbers([cell for cell in values if type(cell) is str], format)
-        values.update(read_in_bulk.items())
-        unread = [cell for cell in unread if cell not in read_in_bulk]
-    read = cell_reader(format)
+def _read_distinct(
+    column: ColumnCells, cells: list[Cell], format: ColumnFormat, read: Callable[[Cell], Value]
+) -> dict[Cell, Value]:
+    distinct = dict.fromkeys(cells)
+    values: dict[Cell, Value] = {}
+    if format.type == "number" and len(distinct) > _WORTH_BULK:
+        values.update(_bulk_numbers([cell for cell in distinct if type(cell) is str], format))
+    if len(distinct) > SLICE // 2:
+        read = cell_reader(format)  # cells that do not repeat gain nothing from a cache
     cell = None
     try:
-        for cell in unread:
+        for cell in filterfalse(values.__contains__, distinct):
             values[cell] = read(cell)
     except BadValueError as error:
         raise column.refusal(
@@ -145,10 +154,10 @@ def read_ids(column: ColumnCells) -> list[Value]:
     return ids
 
 
-def _bulk_numbers(texts: list[str], format: ColumnFormat) -> dict[str, float]:
+def _bulk_numbers(texts: list[str], format: ColumnFormat) -> Iterable[tuple[str, float]]:
     """Strips and converts texts in a few calls, for each shape on which that agrees with the reader."""
     if format.fractions or any(parse_number(category_key(word)) for word in format.missing):
-        return {}
+        return ()
     read, table = cell_reader(format), _UNDRESSED[format.decimal or "."]
 
     def agrees(shape: str) -> bool:
@@ -164,6 +173,5 @@ def _bulk_numbers(texts: list[str], format: ColumnFormat) -> dict[str, float]:
     all_shapes = shapes(texts)
     verdicts = {shape: agrees(shape) for shape in set(all_shapes)}
     texts = list(compress(texts, map(verdicts.__getitem__, all_shapes)))
-    del all_shapes
     plain = SEPARATOR.join(texts).translate(table).split(SEPARATOR) if texts else []
-    return dict(zip(texts, map((0.0).__add__, map(float, plain)), strict=True))
+    return zip(texts, map((0.0).__add__, map(float, plain)), strict=True)  # adding 0.0 makes 0.0 of -0.0

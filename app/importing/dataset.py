@@ -12,8 +12,9 @@ from app.importing.columns import RawTable
 from app.importing.containers import open_source, unpacked
 from app.importing.conventions import later_formats, new_formats
 from app.importing.conversion import ColumnCells, read_ids, read_values
+from app.importing.distinct import Distinct
 from app.importing.evidence import Evidence
-from app.importing.inference import Distinct, infer_type
+from app.importing.inference import infer_type
 from app.importing.notes import FileWarning, Notes, Skipped
 from app.importing.options import Limits, ReadOptions
 from app.importing.selection import column_named, in_known_order, kept_columns
@@ -97,7 +98,7 @@ def _study(
 ) -> tuple[ColumnFormat, Evidence]:
     if given in ("category", "text"):
         return ColumnFormat(given), Evidence()
-    distinct = Distinct.of(cells, missing)
+    distinct = Distinct(cells, missing)
     column_type, evidence = (given, distinct.evidence(given)) if given else infer_type(name, distinct, notes)
     evidence.strays.clear()  # they are refused, by line, when the column is read
     return ColumnFormat(column_type), evidence

@@ -1,6 +1,7 @@
 """Bytes to text, a block at a time."""
 
 import io
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -10,6 +11,7 @@ from app.core.values import storable
 from app.importing.source import unreadable
 
 _BLOCK = 2**20
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _KIND = "text in UTF-8, UTF-16 or Windows-1252"
 
 
@@ -38,7 +40,8 @@ def _encoding(file: IO[bytes]) -> str:
 
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if match is None:
+    # The library's own ranking can prefer Windows-1252 for valid UTF-8 that is full of currency signs.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not matches:
         raise unreadable(_KIND)
-    return match.encoding
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)

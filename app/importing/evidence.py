@@ -26,7 +26,7 @@ class Evidence:
     customary: Any = None
     units: set[str | None] = field(default_factory=set)
     exported_missing: set[str] = field(default_factory=set)
-    strays: list[str] = field(default_factory=list)
+    strays: set[str] = field(default_factory=set)
 
     def add(self, other: "Evidence") -> None:
         """Strays and units are left out, since a batch judges them row by row."""
@@ -95,4 +95,4 @@ def _add_others(evidence: Evidence, texts: Iterable[str]) -> None:
         if key in EXPORTED_MISSING:
             evidence.exported_missing.add(key)
         elif key and key not in USUAL_MISSING:
-            evidence.strays.append(text)
+            evidence.strays.add(text)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
@@ -28,6 +29,7 @@ _NOTE = re.compile(
     r"|(?:report )?(?:generated|printed|exported|created|prepared|source|notes?)[: ].*|[^:]*[^\W\d]:(?: .*)?"
 )
 STARTS = {"", "tot", "sub", "gra", "sum", "ges", "zwi", "ave", "mea", "cou", "---", "===", "___", "***"}
+ENDS = (":", "total", "totals")
 # Adding up a column is slow, so a file gets only so many such checks.
 _MOST_SUMS = 50
 
@@ -43,7 +45,7 @@ class Furniture:
         self._last_block: list[Any] = []
         self._passed = self._last_total = 0
         self._sums_left = _MOST_SUMS
-        # Furniture leaves one of these two cells blank, or leads with one of these labels or of STARTS.
+        # Furniture has one of these two cells blank, or its lead is in `labels` or fits STARTS or ENDS.
         self.lead, self.second = (filled(layout.header) * 2)[:2]
         self.labels = {_label(row) for row in (layout.header, *layout.titles)}
 
@@ -54,8 +56,14 @@ class Furniture:
     def reason(self, row: Sequence[Any], records: list[Any]) -> str | None:
         """Why the row is no record, if it is none. `records` are those since the last `passed`."""
         label = _label(row)
-        lacks_lead = self.lead < len(row) and row[self.lead] == "" and self.lead in self._always_filled
-        if not (label in self.labels or label[:3] in STARTS or lacks_lead or len(row) - row.count("") <= 2):
+        lacks_lead = self.lead < len(row) and row[self.lead] == "" and self.lead in self._usually_filled
+        if not (
+            label in self.labels
+            or label[:3] in STARTS
+            or label.endswith(ENDS)
+            or lacks_lead
+            or len(row) - row.count("") <= 2
+        ):
             return None
         outline = _outline(row) or ("",)
         if outline == self._header:
@@ -78,10 +86,10 @@ class Furniture:
         figures = list(kinds)[has_word:]
         if any(kinds[position] not in ("number", "missing") for position in figures):
             return False
-        gaps = {position for position in self._always_filled if kinds.get(position, "missing") == "missing"}
+        gaps = {position for position in self._usually_filled if kinds.get(position, "missing") == "missing"}
         has_label = _TOTAL_LABEL.fullmatch(label) is not None
         if has_label and label in _ALSO_CATEGORIES and not 0 < self._last_total == self._count(records):
-            is_plain = any(kind_of(self._records[0][position]) == "word" for position in gaps)
+            is_plain = any(kind_of(cells_at(self._records, position)[0]) == "word" for position in gaps)
         else:
             is_plain = has_label and bool(gaps or (not figures and self._width > 2))
         if is_plain or self._adds_up(row, figures, records, has_label):
@@ -152,9 +160,9 @@ class Furniture:
         }
 
     @cached_property
-    def _always_filled(self) -> set[int]:
-        shared = [set(filled(row)) for row in self._records[:-1] or self._records]  # the last may be a total
-        return set.intersection(*shared) if shared else set()
+    def _usually_filled(self) -> set[int]:
+        counts = Counter(position for row in self._records for position in filled(row))
+        return {position for position, count in counts.items() if 2 * count > len(self._records)}
 
 
 def _outline(row: Sequence[Any]) -> tuple[str, ...]:

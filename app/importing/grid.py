@@ -5,7 +5,7 @@ from itertools import chain, compress, repeat
 from operator import itemgetter
 from typing import Any
 
-from app.importing.furniture import STARTS, Furniture
+from app.importing.furniture import ENDS, STARTS, Furniture
 from app.importing.layout import find_layout
 from app.importing.notes import Notes
 from app.importing.options import SPARE_COLUMNS, Limits
@@ -57,6 +57,7 @@ class Grid:
                 or row[second] == ""
                 or (label := str(row[lead]).strip().lower()) in labels
                 or label[:3] in STARTS
+                or label.endswith(ENDS)
                 or (fields > width and any(row[width:]))
             ):
                 if self._sets_aside(line, row, block):

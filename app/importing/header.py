@@ -32,7 +32,8 @@ def likely_header(rows: Rows) -> int:
     """The first row about as wide as the table, unless one soon after has the better claim."""
     counts = [len(filled(row)) for row in rows]
     width = sorted(counts)[-2:][0]  # the very widest may be a broken record
-    header = next(index for index, count in enumerate(counts) if 2 * count > width)
+    unnamed_index = rows[0][0] == "" and len(rows[0]) == width == 2
+    header = 0 if unnamed_index else next(index for index, count in enumerate(counts) if 2 * count > width)
     for later in range(header + 1, min(header + _MOST_TITLES, len(rows))):
         between = counts[header + 1 : later]
         if between and max(between) >= counts[later]:

@@ -2,19 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
 
 from app.core.table import ColumnType
 from app.core.values import category_key, fold
 from app.core.values.dates import parse_date
 from app.core.values.numbers import parse_number
-from app.importing.evidence import EVIDENCE, SEPARATOR, Evidence
+from app.importing.distinct import Distinct
+from app.importing.evidence import Evidence
 from app.importing.notes import Notes, listed, quoted
 from app.importing.sheet import kind_of
-from app.importing.source import Cell
 
 # More distinct numbers or dates than this are quantities, and a word among them is a slip.
 _FEW = 10
@@ -34,43 +30,9 @@ _PROSE_NAME = re.compile(r"(?:.*[ _])?(?:title|desc|description|comments?|notes?
 _SERIAL = re.compile(r"(\D+)(\d{1,18})")
 
 
-@dataclass
-class Distinct:
-    """A column's distinct cells in order of appearance, less blanks and declared missing words."""
-
-    counts: Counter[Cell]
-    texts: list[str]
-    # Cells that JSON or a workbook holds as numbers.
-    numbers: list[float]
-    rows: int
-
-    @classmethod
-    def of(cls, cells: list[Cell], missing: Collection[str]) -> "Distinct":
-        counts = Counter(cells)
-        counts.pop(None, 0)
-        counts.pop("", 0)
-        if declared := set(map(category_key, missing)):
-            for cell in [cell for cell in counts if category_key(cell) in declared]:
-                del counts[cell]
-        texts = [cell for cell in counts if type(cell) is str]
-        numbers = (
-            [cell for cell in counts if isinstance(cell, int | float)] if len(texts) < len(counts) else []
-        )
-        return cls(counts, texts, numbers, len(cells))
-
-    @cached_property
-    def joined(self) -> str:
-        return SEPARATOR.join(["", *self.texts, ""])
-
-    def evidence(self, column_type: ColumnType) -> Evidence:
-        if column_type == "date":
-            return EVIDENCE["date"]([*self.texts, *map(category_key, self.numbers)])
-        return EVIDENCE["number"](self.texts) if column_type == "number" else Evidence()
-
-
 def infer_type(name: str, distinct: Distinct, notes: Notes) -> tuple[ColumnType, Evidence]:
     """The `strays` of a number or date column are typos."""
-    sample = list(islice(distinct.counts, 0, None, len(distinct.counts) // _SAMPLE + 1))
+    sample = distinct.cells[:: len(distinct.cells) // _SAMPLE + 1]
     kinds = Counter(map(kind_of, sample))
     values = kinds["number"] + kinds["date"]
     if values and 3 * values >= kinds["word"]:
@@ -83,8 +45,8 @@ def infer_type(name: str, distinct: Distinct, notes: Notes) -> tuple[ColumnType,
         elif len(distinct.counts) > max(2 * len(evidence.strays), _FEW):
             notes.warn(
                 "mixed_column",
-                f"{quoted(name)} holds {listed(evidence.strays, 3)} among its {value_type}s, so it is "
-                f"not read as {value_type}s. If those stand for blanks, name each with missing.",
+                f"{quoted(name)} holds {listed(sorted(evidence.strays), 3)} among its {value_type}s, "
+                "so it is not read as such. If those stand for blanks, name each with missing.",
             )
     return ("text" if _is_text(fold(name), distinct) else "category"), Evidence()
 
@@ -92,14 +54,14 @@ def infer_type(name: str, distinct: Distinct, notes: Notes) -> tuple[ColumnType,
 def _are_dates_as_digits(name: str, distinct: Distinct) -> bool:
     """Such as 20240131, or a spreadsheet's 45322 in a column that is named as a date."""
     pattern = _COMPACT_OR_SERIAL_DATE if _DATE_NAME.search(fold(name)) else _COMPACT_DATE
-    keys = (category_key(cell) for cell in distinct.counts if kind_of(cell) not in ("missing", "blank"))
+    keys = (category_key(cell) for cell in distinct.cells if kind_of(cell) not in ("missing", "blank"))
     return all(pattern.fullmatch(key) and parse_date(key) for key in keys)
 
 
-def _holds_values(distinct: Distinct, strays: list[str]) -> bool:
-    values = len(distinct.counts) - len(strays)
+def _holds_values(distinct: Distinct, strays: set[str]) -> bool:
     if not strays:
         return True
+    values = len(distinct.counts) - len(strays)
     if values <= _FEW_WITH_BANDS and all(_BAND.fullmatch(fold(stray)) for stray in strays):
         return False
     if values > _FEW:
@@ -116,11 +78,10 @@ def _holds_values(distinct: Distinct, strays: list[str]) -> bool:
 
 def _are_codes(distinct: Distinct) -> bool:
     """Whether reading the digits as numbers would lose something."""
-    if _LONG_DIGITS.search(distinct.joined) or any(
-        type(n) is int and abs(n) >= 1e15 for n in distinct.numbers
-    ):
+    largest = max(map(abs, distinct.numbers), default=0)
+    if _LONG_DIGITS.search(distinct.joined) or (isinstance(largest, int) and largest >= 10**15):
         return True
-    if len(distinct.counts) <= _FEW and _is_flag(distinct):
+    if len(distinct.cells) <= _FEW and _is_flag(distinct):
         return True
     if not _PADDED.search(distinct.joined):
         return False
@@ -144,7 +105,7 @@ def _is_text(name: str, distinct: Distinct) -> bool:
         return True
     if values < 20:
         return False
-    length = len(distinct.joined) / values - 1
+    length = len(distinct.joined) / len(distinct.cells) - 1
     if 2 * values > filled and (length > 6 or distinct.numbers or (values > 100 and values > 0.95 * filled)):
         return True
     has_long_tail = values > 1000 and length > 10 and 2 * list(distinct.counts.values()).count(1) > values

@@ -61,10 +61,11 @@ def _first_rows(sheet: Sheet, header_row: int, limits: Limits) -> list[NumberedR
     wanted = _SAMPLE_ROWS
     for count, (line, row) in enumerate(sheet.rows):
         limits.check_columns(len(row) - SPARE_COLUMNS)
+        limits.check_filler(count - len(head), len(head))
         if any(map(is_filled, row)):
             head.append((line, row))
             wanted -= line >= header_row
-        if not wanted or (count > _LAST_HEADER_ROW and (not head or line < header_row)):
+        if not wanted or _LAST_HEADER_ROW < line < header_row:
             break
     if not head:
         raise InvalidError("empty_file", "The file is empty. Send a header and at least one record.")

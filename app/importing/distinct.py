@@ -1,0 +1,55 @@
+"""A column's different cells, on which its type and format are judged."""
+
+from collections import Counter
+from collections.abc import Collection
+from functools import cached_property
+
+from app.core.table import ColumnType
+from app.core.values import category_key
+from app.importing.evidence import SEPARATOR, Evidence, date_evidence, number_evidence
+from app.importing.source import Cell
+
+# A dictionary of this size stays in the processor's cache; one of a million cells is several times slower.
+SLICE = 20_000
+
+
+class Distinct:
+    """Leaves out blanks and declared missing words. Past SLICE different cells, `cells` may repeat some."""
+
+    def __init__(self, column: list[Cell], missing: Collection[str]) -> None:
+        self._column = column
+        self.rows = len(column)
+        self.cells: list[Cell] = []
+        seen: dict[Cell, None] = {}
+        for start in range(0, len(column), SLICE):
+            seen.update(dict.fromkeys(column[start : start + SLICE]))
+            if len(seen) >= SLICE or start + SLICE >= len(column):
+                seen.pop(None, None)
+                seen.pop("", None)
+                self.cells.extend(seen)
+                seen.clear()
+        self._left_out: set[Cell] = {None, ""}
+        if declared := set(map(category_key, missing)):
+            self._left_out.update(cell for cell in self.cells if category_key(cell) in declared)
+            self.cells = [cell for cell in self.cells if cell not in self._left_out]
+        self.texts = [cell for cell in self.cells if type(cell) is str]
+        # The cells that JSON or a workbook holds as numbers.
+        self.numbers: list[float] = []
+        if len(self.texts) < len(self.cells):
+            self.numbers = [cell for cell in self.cells if isinstance(cell, int | float)]
+
+    @cached_property
+    def counts(self) -> Counter[Cell]:
+        counts = Counter(self._column)
+        for cell in self._left_out:
+            del counts[cell]
+        return counts
+
+    @cached_property
+    def joined(self) -> str:
+        return SEPARATOR.join(["", *self.texts, ""])
+
+    def evidence(self, column_type: ColumnType) -> Evidence:
+        if column_type == "date":
+            return date_evidence([*self.texts, *map(category_key, self.numbers)])
+        return number_evidence(self.texts)
