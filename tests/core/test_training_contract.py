@@ -6,6 +6,7 @@ import os
 import random
 import subprocess
 import sys
+from bisect import bisect_left
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -59,7 +60,17 @@ def test_the_reported_auc_is_what_new_applicants_show(algorithm):
 def test_the_final_model_is_fitted_on_every_record(algorithm, preset):
     model = model_of(algorithm, preset)
     assert sorted(model.sample.ids) == sorted(BOOK.ids)
-    assert model.reference_scores == sorted(risks(model, BOOK))
+
+
+@both_presets
+def test_applicants_like_those_of_training_show_no_shift_in_score(algorithm, preset):
+    model = model_of(algorithm, preset)
+    edges = sorted(set(model.reference_scores[80::80]))
+    expected, actual = (
+        [sum(bisect_left(edges, score) == band for score in scores) for band in range(len(edges) + 1)]
+        for scores in (model.reference_scores, risks(model, NEW))
+    )
+    assert evaluation.psi_status(evaluation.psi(expected, actual)) == "stable"
 
 
 @both_presets
@@ -142,9 +153,9 @@ def test_the_suggested_policy_refers_at_most_a_tenth_around_break_even(algorithm
     model = model_of(algorithm)
     policy, summary = model.suggested_policy, model.report.policy
     assert 0.13 < policy.approve_below <= 1 / 6 <= policy.decline_above < 0.2
-    decisions = list(map(policy.decide, risks(model, BOOK)))
-    assert summary.refer_share == decisions.count("refer") / 400 <= 0.1
-    assert summary.approve_share == decisions.count("approve") / 400
+    decisions = list(map(policy.decide, risks(model, NEW)))
+    assert max(summary.refer_share, decisions.count("refer") / len(decisions)) <= 0.1
+    assert summary.approve_share == pytest.approx(decisions.count("approve") / len(decisions), abs=0.1)
 
 
 def test_a_report_is_plain_json(algorithm):

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise, product
 from math import exp
 
@@ -24,14 +24,14 @@ _DECISIONS: tuple[Decision, ...] = ("approve", "refer", "decline")
 
 
 def suggest_policy(
-    spec: TrainingSpec, preset: Preset, scores: Sequence[float], held_out_scores: Sequence[float]
+    spec: TrainingSpec, preset: Preset, scores: Sequence[float], other_scores: Iterable[Sequence[float]]
 ) -> tuple[Policy, PolicySummary]:
-    """`scores` are the final model's, ascending."""
+    """`scores` are those to expect of new applicants, ascending. The refer band must suit the others too."""
     rate = spec.target_approval_rate
     plain_vote = preset == "textbook" and spec.loss_ratio is None and rate is None
     loss_ratio = 1.0 if plain_vote else spec.loss_ratio or DEFAULT_LOSS_RATIO
     break_even = 1 / (1 + loss_ratio)
-    populations = [scores, sorted(held_out_scores)]
+    populations = [scores, *map(sorted, other_scores)]
     if plain_vote:
         policy = Policy(0.5, 0.5)
         assumption = "The more probable outcome decides, as if a bad loan lost just what a good one gains."

@@ -3,15 +3,18 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import TypeVar
 
 from app.core.learner import Preset
 from app.core.table import Column, Table, Value
 from app.core.training.identifiers import is_identifier
-from app.core.training.lookup import find, find_all, find_matching, listed
+from app.core.training.lookup import Columns, listed
 from app.core.training.protected import is_protected
 from app.core.training.results import Excluded, ExclusionReason
 from app.core.training.spec import TrainingSpec
 from app.errors import InvalidError
+
+_Setting = TypeVar("_Setting")
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,12 @@ def select_features(
     table: Table, target: Column, spec: TrainingSpec, preset: Preset, kept: Sequence[bool]
 ) -> Selection:
     """`kept` marks the records that have an outcome."""
-    named = _named_features(table, target, spec)
-    ignored = find_matching(table, spec.ignore, "ignore")
-    declared = find_all(table, spec.protected, "protected")
+    columns = Columns(table)
+    named = None
+    if spec.features is not None:
+        named = {_usable(columns.find(name, "features"), target, table.id_column) for name in spec.features}
+    ignored = columns.matching(spec.ignore, "ignore")
+    declared = columns.names(spec.protected, "protected")
     features, excluded, protected = [], [], []
     for column in table.columns:
         if column is target:
@@ -52,32 +58,28 @@ def select_features(
         if sensitive:
             protected.append(column)
     _check_any(features, excluded)
-    directions = _by_number_feature(table, features, spec.monotone, "monotone")
-    codes = _by_number_feature(table, features, spec.special_codes, "special_codes")
+    directions = _by_number_feature(columns, features, spec.monotone, "monotone")
+    codes = _by_number_feature(columns, features, spec.special_codes, "special_codes")
     return Selection(
         features,
         excluded,
         protected,
-        {name: 1 if spec.monotone[key] == "increasing" else -1 for name, key in directions.items()},
-        {name: tuple(sorted(map(float, set(spec.special_codes[key])))) for name, key in codes.items()},
+        {name: 1 if direction == "increasing" else -1 for name, direction in directions.items()},
+        {name: tuple(sorted(set(map(float, numbers)))) for name, numbers in codes.items()},
     )
 
 
-def _named_features(table: Table, target: Column, spec: TrainingSpec) -> set[str] | None:
-    if spec.features is None:
-        return None
-    columns = [find(table, name, "features") for name in spec.features]
-    for column in columns:
-        if column is target:
-            fault = "is the target"
-        elif column.name == table.id_column:
-            fault = "holds the records' ids"
-        elif column.type == "date":
-            fault = "is a date, and new applicants will have later ones than any in training"
-        else:
-            continue
-        raise InvalidError("unusable_feature", f"{column.name!r} {fault}. Remove it from features.")
-    return {column.name for column in columns}
+def _usable(column: Column, target: Column, id_column: str | None) -> str:
+    """The name of a column that was asked for as a feature, if it can be one."""
+    if column is target:
+        fault = "is the target"
+    elif column.name == id_column:
+        fault = "holds the records' ids"
+    elif column.type == "date":
+        fault = "is a date, and new applicants will have later ones than any in training"
+    else:
+        return column.name
+    raise InvalidError("unusable_feature", f"{column.name!r} {fault}. Remove it from features.")
 
 
 def _unfit(
@@ -110,14 +112,13 @@ def _check_any(features: Collection[Column], excluded: Sequence[Excluded]) -> No
 
 
 def _by_number_feature(
-    table: Table, features: Sequence[Column], setting: Mapping[str, object], title: str
-) -> dict[str, str]:
-    """The setting's keys, by the feature that each names."""
-    keys = {find(table, key, title).name: key for key in setting}
+    columns: Columns, features: Sequence[Column], given: Mapping[str, _Setting], setting: str
+) -> dict[str, _Setting]:
+    by_feature = {columns.find(name, setting).name: value for name, value in given.items()}
     numbers = {column.name for column in features if column.type == "number"}
-    if wrong := sorted(set(keys) - numbers):
+    if wrong := sorted(set(by_feature) - numbers):
         raise InvalidError(
             "not_a_number_feature",
-            f"{title} only applies to number columns that the model uses. Remove {listed(wrong)} from it.",
+            f"{setting} only applies to number columns that the model uses. Remove {listed(wrong)} from it.",
         )
-    return keys
+    return by_feature

@@ -10,7 +10,7 @@ from app.core.table import Column, Value
 _THING = "loan|cust|customer|client|member|account|acct|app|application|contract|user|row|record|case|file"
 _ID_NAME = re.compile(
     rf"\b(id|uuid|guid|ref|reference|key|serial|ssn|iban|passport|e ?mail|url|(sur|first|last|full)?name)$"
-    rf"|^id\b|\bid\b|\b({_THING}|phone|mobile|card|policy) ?(id|no|nr|nbr|num|number|code)$"
+    rf"|\bid\b|\b({_THING}|phone|mobile|card|policy) ?(id|no|nr|nbr|num|number|code)$"
     r"|^(no|nr|index|row|unnamed( \d+)?)$"
 )
 _QUANTITY_NAME = re.compile(

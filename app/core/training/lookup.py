@@ -1,8 +1,8 @@
 """Finding the columns that a request names."""
 
+import fnmatch
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from fnmatch import fnmatchcase
 
 from app.core.table import Column, Table
 from app.core.values import fold
@@ -11,29 +11,31 @@ from app.errors import InvalidError
 _MOST_LISTED = 12
 
 
-def find(table: Table, name: str, setting: str) -> Column:
-    for column in table.columns:
-        if fold(column.name) == fold(name):
+class Columns:
+    """A table's columns by name, whatever its letter case. `setting` is where the request gave the name."""
+
+    def __init__(self, table: Table) -> None:
+        self._by_name = {fold(column.name): column for column in table.columns}
+
+    def find(self, name: str, setting: str) -> Column:
+        if column := self._by_name.get(fold(name)):
             return column
-    hint = suggestion(name, [column.name for column in table.columns])
-    raise InvalidError("unknown_column", f"{setting} names {name!r}, which is not a column. {hint}")
+        hint = suggestion(name, [column.name for column in self._by_name.values()])
+        raise InvalidError("unknown_column", f"{setting} names {name!r}, which is not a column. {hint}")
 
+    def names(self, names: Iterable[str], setting: str) -> set[str]:
+        """As the table spells them."""
+        return {self.find(name, setting).name for name in names}
 
-def find_all(table: Table, names: Iterable[str], setting: str) -> set[str]:
-    """The names as the table spells them."""
-    return {find(table, name, setting).name for name in names}
-
-
-def find_matching(table: Table, patterns: Iterable[str], setting: str) -> set[str]:
-    """A glob may match nothing. A plain name must exist, or a typo would keep its column in."""
-    by_folded_name = {fold(column.name): column.name for column in table.columns}
-    found = set()
-    for pattern in patterns:
-        if fold(pattern) in by_folded_name or not set(pattern) & set("*?["):
-            found.add(find(table, pattern, setting).name)
-        else:
-            found |= {name for folded, name in by_folded_name.items() if fnmatchcase(folded, fold(pattern))}
-    return found
+    def matching(self, patterns: Iterable[str], setting: str) -> set[str]:
+        """A glob may match nothing. A plain name must exist, or a typo would keep its column in."""
+        found = set()
+        for pattern in patterns:
+            if fold(pattern) in self._by_name or not set(pattern) & set("*?["):
+                found.add(self.find(pattern, setting).name)
+            else:
+                found |= {self._by_name[name].name for name in fnmatch.filter(self._by_name, fold(pattern))}
+        return found
 
 
 def suggestion(wanted: str, known: Sequence[str]) -> str:

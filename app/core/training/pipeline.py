@@ -1,22 +1,21 @@
 """The steps of a training run, in order."""
 
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import compress
 
 from app.core import evaluation
-from app.core.learner import BAD, Learner, Preset, Progress, Sample
+from app.core.learner import Learner, Params, Preset, Progress, Sample
 from app.core.policy import Policy
 from app.core.reasons import wording
 from app.core.table import Column, Table
+from app.core.training.baselines import expected_scores, own_scores, set_reference
 from app.core.training.cautions import cautions
 from app.core.training.cutoffs import cutoff_table, decision_outcomes, suggest_policy
 from app.core.training.fairness import fairness
 from app.core.training.features import select_features
 from app.core.training.leaks import LeakSearch
-from app.core.training.lookup import find, find_all
+from app.core.training.lookup import Columns
 from app.core.training.out_of_time import out_of_time
 from app.core.training.outcomes import read_outcomes
 from app.core.training.records import Records, arrange
@@ -26,15 +25,13 @@ from app.core.training.spec import LEARNERS, TrainingSpec, check_spec
 from app.core.training.validation import FEWEST_RECORDS, HeldOut, cross_validate, part
 from app.errors import InvalidError
 
-_MOST_REFERENCE_SCORES = 5000
-_MOST_REFERENCE_APPLICANTS = 2000
-
 
 def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: None) -> Trained:
     check_spec(spec)
-    target = find(table, spec.target, "target")
-    dates = _date_column(table, spec)
-    allowed = find_all(table, spec.allow_leaks, "allow_leaks")
+    columns = Columns(table)
+    target = columns.find(spec.target, "target")
+    dates = _date_column(columns, spec)
+    allowed = columns.names(spec.allow_leaks, "allow_leaks")
     outcomes = read_outcomes(target, spec)
     kept = [label is not None for label in outcomes.labels]
     rows = sum(kept)
@@ -49,25 +46,16 @@ def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: No
         leaks.check_columns()
     progress(0.1)
 
-    def fit(records: Sample, progress: Progress) -> Learner:
-        return LEARNERS[spec.algorithm].fit(records, preset, spec.params, progress)
-
-    held_out = later = None
-    if rows >= FEWEST_RECORDS:
-        # A setting such as k may suit the whole sample and no part of it. If neither, the final fit says so.
-        with suppress(InvalidError):
-            held_out = cross_validate(sample, fit, part(progress, 0.1, 0.5))
-            later = out_of_time(dates, records, fit, part(progress, 0.5, 0.6)) if dates else None
-    params = held_out.params if held_out and held_out.params else spec.params
-    learner = LEARNERS[spec.algorithm].fit(sample, preset, params, part(progress, 0.6, 0.95))
+    learner, held_out, later = _fit_and_validate(records, dates, spec, preset, part(progress, 0.1, 0.95))
     if leaks and held_out:
         leaks.check_model(held_out.tallies, dict(zip(by_feature, learner.importances(), strict=True)))
 
-    scores = _reference_scores(learner, sample)
+    own = own_scores(learner, sample)
+    scores = expected_scores(spec.algorithm, own, held_out, sample.credit)
     policy = summary = None
     if sample.credit:
-        policy, summary = suggest_policy(spec, preset, sorted(scores), held_out.scores if held_out else ())
-        _set_reference(learner, sample, scores, policy)
+        policy, summary = suggest_policy(spec, preset, scores, [own, held_out.scores if held_out else ()])
+        set_reference(learner, sample, own, policy)
     trained = Trained(
         learner=learner,
         sample=sample,
@@ -85,16 +73,16 @@ def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: No
         validation=held_out.summary(records.classes, sample.credit) if held_out else None,
         report=_report(records, learner, held_out, later, policy, summary),
         suggested_policy=policy,
-        reference_scores=sorted(scores),
+        reference_scores=scores,
     )
     progress(1.0)
     return replace(trained, warnings=cautions(trained, by_feature, allowed))
 
 
-def _date_column(table: Table, spec: TrainingSpec) -> Column | None:
+def _date_column(columns: Columns, spec: TrainingSpec) -> Column | None:
     if spec.date_column is None:
         return None
-    column = find(table, spec.date_column, "date_column")
+    column = columns.find(spec.date_column, "date_column")
     if column.type != "date":
         raise InvalidError(
             "not_a_date_column",
@@ -104,18 +92,20 @@ def _date_column(table: Table, spec: TrainingSpec) -> Column | None:
     return column
 
 
-def _reference_scores(learner: Learner, sample: Sample) -> list[float]:
-    estimates = learner.estimate_all([column.values[:_MOST_REFERENCE_SCORES] for column in sample.features])
-    return [each.probabilities[BAD] if sample.credit else max(each.probabilities) for each in estimates]
+def _fit_and_validate(
+    records: Records, dates: Column | None, spec: TrainingSpec, preset: Preset, progress: Progress
+) -> tuple[Learner, HeldOut | None, OutOfTime | None]:
+    def fit(sample: Sample, progress: Progress, params: Params = spec.params) -> Learner:
+        return LEARNERS[spec.algorithm].fit(sample, preset, params, progress)
 
-
-def _set_reference(learner: Learner, sample: Sample, scores: Sequence[float], policy: Policy) -> None:
-    approved = [policy.decide(score) == "approve" for score in scores]
-    if not any(approved):
-        safest = sorted(scores)[len(scores) // 10]
-        approved = [score <= safest for score in scores]
-    positions = list(compress(range(len(scores)), approved))[:_MOST_REFERENCE_APPLICANTS]
-    learner.set_reference([[column.values[position] for position in positions] for column in sample.features])
+    held_out = later = None
+    if len(records.sample.labels) >= FEWEST_RECORDS:
+        # A setting such as k may suit the whole sample and no part of it. If neither, the final fit says so.
+        with suppress(InvalidError):
+            held_out = cross_validate(records.sample, fit, part(progress, 0, 0.55))
+            later = out_of_time(dates, records, fit, part(progress, 0.55, 0.65)) if dates else None
+    params = held_out.params if held_out and held_out.params else spec.params
+    return fit(records.sample, part(progress, 0.65, 1), params), held_out, later
 
 
 def _report(

@@ -9,12 +9,15 @@ from app.core.table import Column, Value
 _PROTECTED_NAME = re.compile(
     r"\b(sex|sexe|sexo|gender\w*|geschlecht|(fe)?male|sexual|pregnan\w+"
     r"|marital\w*|marriage|(un)?married|divorced|widow(ed)?|(civil|family|relationship) stat(us|e)"
+    r"|estado civil|familienstand"
     r"|dob|yob|birth(day|date|year|place)?|born|(date|year)ofbirth"
     r"|race|racial|ethnic\w*|hispanic|caste|skin colou?r|religio\w+|faith"
     r"|nationality|citizen\w*|foreigner|foreign (worker|national)|immigra\w+"
     r"|(national|country( of)?) origin|(native|origin) country)\b"
 )
-_AGE_NAME = re.compile(r"\b(applicant|borrower|client|cust|customer)?age(d|group|band|years)?\b")
+_PERSON = "applicant|borrower|client|cust|customer|person|holder|cardholder|owner|guarantor|cosigner|spouse"
+_PERSONS_AGE = re.compile(rf"\b(({_PERSON})(s| s)? ?age|age of (the )?({_PERSON})|edad|alter)\b")
+_AGE_NAME = re.compile(r"\bage(d|group|band|years)?\b")
 # Things other than people that have an age.
 _THING_NAME = re.compile(
     r"\b(account|acct|acc|loan|debt|credit|card|line|trade|tradeline|tl|cl|file|bureau|history|mortgage"
@@ -23,8 +26,7 @@ _THING_NAME = re.compile(
 )
 # What may stand beside `age` in a name that is a person's age whatever the values are.
 _AGE_QUALIFIERS = re.compile(
-    r"\b(applicant|borrower|client|cust|customer|person|co|of|in|at|application|years?|yrs"
-    r"|group|band|range|bracket|bucket|category|over|under|\d+)\b"
+    rf"\b({_PERSON}|in|years?|yrs|group|grp|band|range|bracket|bucket|bin|cat|category|class|over|under|\d+)\b"
 )
 
 # For each characteristic: the words that can only mean it, and those that count once one of these is seen.
@@ -46,8 +48,9 @@ _MOST_GROUPS = 250
 def is_protected(column: Column, distinct: Collection[Value]) -> bool:
     """`distinct` holds the column's values, blank apart."""
     name = " ".join(name_words(re.sub(r"(\d+)", r" \1 ", column.name)))
-    if _PROTECTED_NAME.search(name):
+    if _PROTECTED_NAME.search(name) or _PERSONS_AGE.search(name):
         return True
+    name = name.partition(" at ")[0]  # `age_at_loan_start` is not the loan's age
     if _AGE_NAME.search(name) and not _THING_NAME.search(name):
         unexplained = _AGE_QUALIFIERS.sub("", _AGE_NAME.sub("", name)).strip()
         return not unexplained or are_adult_ages(distinct)

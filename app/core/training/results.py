@@ -66,7 +66,7 @@ class DecisionOutcome:
 
 @dataclass(frozen=True)
 class PolicySummary:
-    """What the suggested policy assumes, and the shares of training applicants that get each decision."""
+    """What the suggested policy assumes, and the shares of applicants that would get each decision."""
 
     assumption: str
     loss_ratio: float
@@ -165,5 +165,5 @@ class Trained:
     validation: Validation | None
     report: Report
     suggested_policy: Policy | None
-    # The learner's probabilities of bad (or top probabilities) on training records, lowest first.
+    # The probabilities of bad (or top probabilities) to expect of new applicants, lowest first.
     reference_scores: list[float]

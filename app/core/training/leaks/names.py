@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 from app.core.reasons import name_words
 
@@ -42,5 +43,6 @@ def look_alikes(suspect: str, names: Collection[str]) -> list[str]:
     return [name for name in alike if not _BEFOREHAND.search(" ".join(_words(name)))]
 
 
-def _words(name: str) -> list[str]:
-    return name_words(re.sub(r"\d+", " ", name))
+@lru_cache(maxsize=4096)
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(name_words(re.sub(r"\d+", " ", name)))

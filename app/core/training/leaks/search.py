@@ -11,8 +11,10 @@ from app.core.training.lookup import listed
 from app.core.training.signals import Signal
 from app.errors import InvalidError
 
-# Honest models of real loans stay below this.
-_MODEL_AUC = 0.985
+# An honest model of real loans can reach 0.98, but only by drawing on many features.
+_MODEL_AUC = 0.995
+_NARROW_MODEL_AUC = 0.98
+_NARROW_FEATURES, _NARROW_SHARE = 3, 0.8
 _MODEL_SHARE = 0.9
 _MINOR_IMPORTANCE = 0.05
 # No proof by itself, but enough beside a telling name or a tie to a leak.
@@ -36,10 +38,12 @@ class LeakSearch:
         self._stop_for(found | self._in_pairs(found))
 
     def check_model(self, tallies: Sequence[Tally], importances: Mapping[str, float]) -> None:
-        if not surely_reaches(tallies, _MODEL_AUC):
+        ranked = sorted(importances, key=lambda name: -importances[name])
+        narrow = sum(importances[name] for name in ranked[:_NARROW_FEATURES]) >= _NARROW_SHARE
+        if not surely_reaches(tallies, _NARROW_MODEL_AUC if narrow else _MODEL_AUC):
             return
         leaders: list[str] = []
-        for name in sorted(importances, key=lambda name: -importances[name]):
+        for name in ranked:
             explained = sum(importances[leader] for leader in leaders)
             if leaders and (explained >= _MODEL_SHARE or importances[name] < _MINOR_IMPORTANCE):
                 break
@@ -108,8 +112,8 @@ class LeakSearch:
             "outcome_leak",
             f"These columns seem to have been filled in after the loan was made: "
             f"{listed(suspects, most=len(suspects))}. For example, {example!r} {found[example]}. A model "
-            "that uses them validates well and is useless on new applicants. Leave them out with ignore, or "
-            "name in allow_leaks any that is known when a person applies.",
+            "that uses them validates well and is useless on new applicants. Add them to ignore (or drop "
+            "them from features), or name in allow_leaks any that is known when a person applies.",
             suspects=suspects,
             evidence={name: evidence[name] for name in suspects},
         )
