@@ -1,12 +1,14 @@
 """Sets of records as Python integers: bit i stands for record i, and `&`, `^` and `bit_count` run in C."""
 
-from collections.abc import Iterable, Iterator
-from itertools import compress
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from operator import xor
 from typing import TypeVar
 
 RecordSet = int
 Item = TypeVar("Item")
+
+_CORNERS = ((4, b"\x0f", (0, 1, 2, 3)), (2, b"\x33", (0, 1, 4, 5)), (1, b"\x55", (0, 2, 4, 6)))
 
 
 def everyone(count: int) -> RecordSet:
@@ -30,21 +32,32 @@ def members(records: RecordSet) -> Iterator[int]:
         position = digits.find("1", position + 1)
 
 
-_DIGIT_OF_BIT = [bytes(b"01"[code >> bit & 1] for code in range(256)) for bit in range(8)]
-_TRUTH_OF_DIGIT = bytes.maketrans(b"01", b"\0\1")
+def bit_planes(codes: bytes) -> list[RecordSet]:
+    """For each bit of a byte, lowest first, the records whose code has it.
+
+    Every eight records make a square of bits. All squares are transposed at once, by swapping corners.
+    """
+    rows = [int.from_bytes(codes[start::8], "little") for start in range(8)]
+    for side, pattern, uppers in _CORNERS:
+        corner = int.from_bytes(pattern * (len(codes) // 8 + 1), "little")
+        for upper in uppers:
+            differing = (rows[upper] >> side ^ rows[upper + side]) & corner
+            rows[upper + side] ^= differing
+            rows[upper] ^= differing << side
+    return rows
 
 
 def by_code(codes: bytes, count: int) -> list[RecordSet]:
-    """The records of each code below `count`, at one pass over `codes` for each bit of a code."""
-    backwards = codes[::-1] or b"\0"
+    """The records of each code, all of which are below `count`."""
     sets = [everyone(len(codes))]
-    for bit in range((count - 1).bit_length()):
-        plane = int(backwards.translate(_DIGIT_OF_BIT[bit]), 2)
-        with_bit = [records & plane for records in sets]
-        sets = [*map(xor, sets, with_bit), *with_bit]
-    return sets[:count]
+    for plane in bit_planes(codes)[: (count - 1).bit_length()]:
+        with_bit = [records & plane for records in sets[: count - len(sets)]]
+        sets[: len(with_bit)] = map(xor, sets, with_bit)
+        sets += with_bit
+    return sets
 
 
-def select(items: Iterable[Item], records: RecordSet) -> list[Item]:
-    """The items at the positions in a set."""
-    return list(compress(items, bin(records)[:1:-1].encode().translate(_TRUTH_OF_DIGIT)))
+def select(items: Sequence[Item], records: RecordSet) -> list[Item]:
+    """The items at the positions in a set, found from the gaps between its members."""
+    gaps = bin(records)[:1:-1].split("1")[:-1]
+    return [items[rank + skipped] for rank, skipped in enumerate(accumulate(map(len, gaps)))]

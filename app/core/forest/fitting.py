@@ -5,6 +5,7 @@ from math import ceil, isqrt
 
 from app.core.forest.model import Forest
 from app.core.forest.tuning import LEAVES, TUNED, out_of_bag
+from app.core.id3.collector import collector_paused
 from app.core.id3.growing import grow_random
 from app.core.id3.model import Signature
 from app.core.id3.records import CodedSample
@@ -22,6 +23,7 @@ def check_params(params: Params) -> None:
     check_bounds(params, FOREST_BOUNDS, "forest")
 
 
+@collector_paused()
 def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> Forest:
     check_params(params)
     auto = preset == "auto"

@@ -2,9 +2,11 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import filterfalse, islice
+from operator import itemgetter
 from typing import Any
 
 from app.core.banding import between, quantile_edges
@@ -31,7 +33,7 @@ class Coding:
     unseen: int | None = None
     monotone: int = 0
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.ordered + len(self.apart)
 
@@ -43,48 +45,68 @@ class Coding:
 
 
 def encode(sample: Sample, feature: int, bands: int | None, pool_rare: bool) -> tuple[Coding, Sequence[int]]:
-    """A feature's coding, and the code of each record: as bytes if the codes are few enough."""
+    """A feature's coding, and the code of each record."""
     column = sample.features[feature]
-    if column.type == "number":
-        special = sample.special_codes.get(column.name, ())
-        monotone = sample.monotone.get(column.name, 0) if sample.credit else 0
-        coding, codes = _numbers(feature, column.values, bands, special, monotone)
-    else:
-        coding, codes = _categories(feature, column.values, pool_rare)
-    return coding, bytes(codes) if coding.size <= MAX_NARROW else codes
-
-
-def _numbers(
-    feature: int, values: Sequence[Any], bands: int | None, special: Collection[float], monotone: int
-) -> tuple[Coding, list[int]]:
+    if column.type != "number":
+        return _categories(feature, column.values, pool_rare)
+    special = sample.special_codes.get(column.name, ())
     apart: list[Value] = [*sorted({float(code) for code in special}), None]
-    groups = [[value] for value in apart]
-    if bands is None:
-        numbers = sorted(set(values).difference(apart))
-        code_of = {value: code for code, value in enumerate([*numbers, *apart])}
-        coding = Coding(feature, len(numbers), groups, numbers=numbers, monotone=monotone)
-        return coding, list(map(code_of.__getitem__, values))
+    coding, codes = (
+        _banded(feature, column.values, apart, bands) if bands else _exact(feature, column.values, apart)
+    )
+    return replace(coding, monotone=sample.monotone.get(column.name, 0) if sample.credit else 0), codes
+
+
+def _exact(feature: int, values: Sequence[Any], apart: list[Value]) -> tuple[Coding, Sequence[int]]:
+    numbers = sorted(set(values).difference(apart))
+    code_of = {value: code for code, value in enumerate([*numbers, *apart])}
+    coding = Coding(feature, len(numbers), [[value] for value in apart], numbers=numbers)
+    return coding, _looked_up(code_of, values, coding.size)
+
+
+def _banded(
+    feature: int, values: Sequence[Any], apart: list[Value], bands: int
+) -> tuple[Coding, Sequence[int]]:
     some = sorted(islice(filterfalse(set(apart).__contains__, values), EDGE_SAMPLE))
     edges = quantile_edges(some, bands)
-    code_of = {value: code for code, value in enumerate(apart, len(edges) + 1)}
-    if special:
-        codes = [code_of[value] if value in code_of else bisect_left(edges, value) for value in values]
-    else:
-        blank = code_of[None]
-        codes = [blank if value is None else bisect_left(edges, value) for value in values]
-    return Coding(feature, len(edges) + 1, groups, edges=edges, monotone=monotone), codes
+    coding = Coding(feature, len(edges) + 1, [[value] for value in apart], edges=edges)
+    code_of = _Bands({value: code for code, value in enumerate(apart, coding.ordered)})
+    code_of.edges = edges
+    if len(apart) > 1 or len(set(some)) < len(some) / 2:
+        return coding, _looked_up(code_of, values, coding.size)
+    blank = code_of[None]
+    return coding, bytearray([blank if one is None else bisect_left(edges, one) for one in values])
 
 
-def _categories(feature: int, values: Sequence[Any], pool_rare: bool) -> tuple[Coding, list[int]]:
-    counts = Counter(values)
-    names = sorted(counts.keys() - {None})
+class _Bands(dict[Value, int]):
+    """Remembers each number's band, which is quicker than a search where numbers repeat."""
+
+    edges: Sequence[float]
+
+    def __missing__(self, number: float) -> int:
+        band = self[number] = bisect_left(self.edges, number)
+        return band
+
+
+def _categories(feature: int, values: Sequence[Any], pool_rare: bool) -> tuple[Coding, Sequence[int]]:
+    distinct = set(values)
+    names = sorted(distinct - {None})
+    # Most categories show themselves to be common early on, and then nothing more needs counting.
+    counts = Counter(values[:EDGE_SAMPLE])
     least = RARE_BELOW if pool_rare else 0
+    if any(counts[name] < least for name in names):
+        counts = Counter(values)
     groups: list[list[Value]] = [[name] for name in names if counts[name] >= least]
     rare = [name for name in names if counts[name] < least]
     unseen = len(groups) if len(rare) >= MANY_RARE else None
     if rare:
         groups.append(rare)
-    if None in counts:
+    if None in distinct:
         groups.append([None])
     code_of = {value: code for code, group in enumerate(groups) for value in group}
-    return Coding(feature, 0, groups, unseen=unseen), list(map(code_of.__getitem__, values))
+    return Coding(feature, 0, groups, unseen=unseen), _looked_up(code_of, values, len(groups))
+
+
+def _looked_up(code_of: Mapping[Value, int], values: Sequence[Value], size: int) -> Sequence[int]:
+    codes = itemgetter(*values)(code_of) if len(values) > 1 else [code_of[value] for value in values]
+    return bytearray(codes) if size <= MAX_NARROW else codes

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from app.core.id3.collector import collector_paused
 from app.core.id3.growing import grow
 from app.core.id3.guide import guide_for
 from app.core.id3.model import DecisionTree, Signature
@@ -19,6 +20,7 @@ def check_params(params: Params) -> None:
     check_bounds(params, TREE_BOUNDS, "id3")
 
 
+@collector_paused()
 def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> DecisionTree:
     check_params(params)
     auto = preset == "auto"

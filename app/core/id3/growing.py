@@ -8,6 +8,7 @@ from random import Random
 from typing import NamedTuple
 
 from app.core.id3.coding import Coding
+from app.core.id3.division import Division
 from app.core.id3.records import Records
 from app.core.id3.settings import Settings
 from app.core.id3.splitting import Candidate, Splitter
@@ -17,7 +18,7 @@ from app.core.learner import Progress
 # Gains closer than this are equal but for rounding, and the feature that comes first by name wins.
 TIE = 1e-12
 # Records move to shorter vectors once they fill less than this share of ones that are long enough to matter.
-SPARSE, LONG = 1 / 12, 1500
+SPARSE, LONG = 1 / 10, 3000
 
 
 class Draw(NamedTuple):
@@ -40,13 +41,13 @@ def grow(
     keep_gains: bool = False,
     progress: Progress = lambda share: None,
 ) -> Tree:
-    """The most useful split is always made next, so the first nodes of a tree are the best smaller tree.
+    """Under `max_leaves` the most useful split is made next, so the first nodes are the best smaller tree.
 
     A `guide` holds each record the same number of times, under other labels. Splits are then chosen on it,
     while counts and gains remain those of `records`. Probabilities are left to `smooth`.
     """
     nodes: list[Node] = []
-    waiting: list[tuple[float, int, int, Candidate, Records, Records | None]] = []
+    waiting: list[tuple[float, int, int, Division, Records, Records | None]] = []
 
     def add(records: Records, guide: Records | None, depth: int) -> None:
         node = Node(records.counts, guide_counts=guide.counts if guide else ())
@@ -56,14 +57,18 @@ def grow(
             return
         candidates: list[Candidate] = []
         if keep_gains or not guide:
-            records, candidates = _search(records, 1, settings, draw)
+            candidates = _search(records, 1, settings, draw)
         if keep_gains:
-            node.gains = {one.coding.feature: max(one.bits, 0.0) / records.size for one in candidates}
+            node.gains = {feature: max(bits, 0.0) / records.size for feature, bits, _, _ in candidates}
         if guide:
-            guide, candidates = _search(guide, guide.size // records.size, settings, draw)
+            candidates = _search(guide, guide.size // records.size, settings, draw)
         if candidates:
             worth, best = _best(candidates, records.size, settings.chance_penalty)
-            heappush(waiting, (-worth, len(nodes) - 1, depth, best, records, guide))
+            # With no limit on leaves the order is free, and finishing one branch first needs less memory.
+            heappush(
+                waiting,
+                (-worth if settings.max_leaves else -depth, len(nodes) - 1, depth, best, records, guide),
+            )
 
     add(records, guide, 0)
     leaves, most = 1, settings.max_leaves or inf
@@ -90,23 +95,22 @@ def grow_random(records: Records, settings: Settings, features: int, seed: int) 
     return grow(half, settings, Draw(features, random)), rest
 
 
-def _search(
-    records: Records, copies: int, settings: Settings, draw: Draw | None
-) -> tuple[Records, list[Candidate]]:
-    """The records, repacked if that pays, and each feature's best split of them."""
+def _search(records: Records, copies: int, settings: Settings, draw: Draw | None) -> list[Candidate]:
+    """Each feature's best split."""
     frame, min_leaf = records.frame, copies * settings.min_leaf
     codings = frame.sample.codings
     # Repacking serves every feature, so it pays later when a node looks at only a few.
     sparse = SPARSE * (draw.count / len(codings) if draw else 1)
     if frame.size > LONG and 4 * min_leaf <= records.size < sparse * frame.size:
-        records = Records.packed(frame.sample, records.positions)
+        records.repack()
     search = Splitter(records, min_leaf, settings.group_categories).best
     if draw:
-        return records, list(islice(filter(None, map(search, draw.shuffled(codings))), draw.count))
-    return records, list(filter(None, map(search, codings)))
+        return list(islice(filter(None, map(search, draw.shuffled(codings))), draw.count))
+    return list(filter(None, map(search, codings)))
 
 
-def _best(candidates: list[Candidate], size: int, chance_penalty: float) -> tuple[float, Candidate]:
-    worths = [one.bits - chance_penalty * one.chance_bits for one in candidates]
+def _best(candidates: list[Candidate], size: int, chance_penalty: float) -> tuple[float, Division]:
+    worths = [bits - chance_penalty * chance_bits for _, bits, chance_bits, _ in candidates]
     enough = max(worths) - TIE * size
-    return next(pair for pair in zip(worths, candidates, strict=True) if pair[0] >= enough)
+    first = next(at for at, worth in enumerate(worths) if worth >= enough)
+    return worths[first], candidates[first][-1]()

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, reduce
 from itertools import accumulate, chain
 from math import log2
-from operator import or_, xor
-from struct import iter_unpack
+from operator import or_, sub, xor
 
 from app.core.bits import RecordSet, by_code, everyone, select
 from app.core.id3.coding import MAX_NARROW, Coding, encode
@@ -35,7 +34,7 @@ class CodedSample:
             else:
                 table[feature::width] = codes
         # Held record by record, so that gathering a node's records is one pass for all features.
-        self.codes: list[bytes] = [row for (row,) in iter_unpack(f"{width}s", table)]
+        self.table = bytes(table)
         self._sample = sample
         self._rows: list[Row] = []
         self._n_log_n = [0.0]
@@ -72,8 +71,11 @@ class Frame:
 
     @cached_property
     def _tables(self) -> list[bytes]:
-        codes = self.sample.codes
-        return [b"".join([codes[position] for position in some]) for some in self.positions]
+        table, width = self.sample.table, self.sample.width
+        return [
+            b"".join([table[(start := position * width) : start + width] for position in some])
+            for some in self.positions
+        ]
 
     def masks(self, coding: Coding) -> list[list[RecordSet]]:
         """For each class, the records of each code; for an ordered code, with those of all lower ones."""
@@ -94,11 +96,19 @@ class Records:
         self.vectors = vectors
         self.counts = [vector.bit_count() for vector in vectors]
         self.size = sum(self.counts)
+        self._tallies: dict[int, Counts] = {}
+        # For the second of two branches, the parent's and the first's: its own are their difference.
+        self._related: tuple[dict[int, Counts], dict[int, Counts]] = ({}, {})
 
     @classmethod
     def packed(cls, sample: CodedSample, positions: list[list[int]]) -> "Records":
-        """These records in a frame of their own, whose vectors are no longer than they need to be."""
+        """The records at these positions, in a frame of their own."""
         return cls(Frame(sample, positions), [everyone(len(some)) for some in positions])
+
+    def repack(self) -> None:
+        """Moves to vectors that are no longer than they need to be."""
+        self.frame = Frame(self.frame.sample, self.positions)
+        self.vectors = list(map(everyone, self.counts))
 
     @cached_property
     def positions(self) -> list[list[int]]:
@@ -112,12 +122,17 @@ class Records:
 
     def tally(self, coding: Coding) -> tuple[Sequence[int], Counts]:
         """Ascending codes, among them all that occur here, and their counts, cumulative as in `masks`."""
-        if coding.feature in self.frame.sample.wide:
+        if coding.size > MAX_NARROW:
             return self._tally_wide(coding)
-        pairs = zip(self.vectors, self.frame.masks(coding), strict=True)
-        return range(coding.size), [
-            [(vector & mask).bit_count() for mask in masks] for vector, masks in pairs
-        ]
+        feature = coding.feature
+        parent, sibling = self._related
+        if feature in sibling and feature in parent:
+            counts = [list(map(sub, *pair)) for pair in zip(parent[feature], sibling[feature], strict=True)]
+        else:
+            pairs = zip(self.vectors, self.frame.masks(coding), strict=True)
+            counts = [[(vector & mask).bit_count() for mask in masks] for vector, masks in pairs]
+        self._tallies[feature] = counts
+        return range(coding.size), counts
 
     def _tally_wide(self, coding: Coding) -> tuple[Sequence[int], Counts]:
         code_at = self.frame.sample.wide[coding.feature]
@@ -133,7 +148,7 @@ class Records:
 
     def divide(self, coding: Coding, low: int, groups: Sequence[Iterable[int]]) -> list["Records"]:
         """A branch for each group of apart codes. Ordered codes join the first up to `low`, else the last."""
-        if coding.feature in self.frame.sample.wide:
+        if coding.size > MAX_NARROW:
             return self._divide_wide(coding, low, groups)
         branches = []
         rest = self.vectors
@@ -143,7 +158,10 @@ class Records:
             taken = [vector & reduce(or_, [masks[code] for code in codes]) for vector, masks in pairs]
             branches.append(Records(self.frame, taken))
             rest = list(map(xor, rest, taken))
-        return [*branches, Records(self.frame, rest)]
+        last = Records(self.frame, rest)
+        if len(branches) == 1:
+            last._related = self._tallies, branches[0]._tallies
+        return [*branches, last]
 
     def _divide_wide(self, coding: Coding, low: int, groups: Sequence[Iterable[int]]) -> list["Records"]:
         code_at = self.frame.sample.wide[coding.feature]

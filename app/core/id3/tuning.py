@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
-from math import isqrt
+from math import isqrt, log
 from statistics import fmean
 from typing import Any, TypeVar
 
@@ -26,6 +26,8 @@ SHRINKAGES = (3, 30, 100, 300, 1000)
 GUIDE_TREES = 30
 # With this many records in the smaller class, their own labels are steady enough.
 GUIDE_BELOW = 2000
+# A guided tree usually gains from leaves up to this number.
+USUAL_LEAVES = 48
 # Fewer leaves are taken if they add no more than this to the loss.
 TOLERANCE = 0.002
 # About the standard error of a difference in loss, times the root of the smaller class's size.
@@ -94,9 +96,14 @@ def cross_validate(
                     outcomes = ((shares[node], label, count) for (node, label), count in counts.items())
                     losses[replace(settings, max_leaves=leaves, shrinkage=shrinkage)].append(loss(outcomes))
         progress((fold + 1) / folds)
-    # Few records judge noisily, so the guide, which is usually better, stays unless it is clearly worse.
     doubt = DOUBT / max(min(records.counts), 1) ** 0.5
-    return simplest({one: fmean(values) - doubt * bool(one.guide_trees) for one, values in losses.items()})
+    return simplest({one: fmean(values) - doubt * _head_start(one) for one, values in losses.items()})
+
+
+def _head_start(settings: TreeSettings) -> float:
+    """From 0 to 1. Few records judge noisily, so what is usually best stays unless it is clearly worse."""
+    leaves = min(settings.max_leaves or USUAL_LEAVES, USUAL_LEAVES)
+    return log(leaves, USUAL_LEAVES) if settings.guide_trees else 0.0
 
 
 def _growths(records: Records, credit: bool, base: TreeSettings, params: Params) -> list[TreeSettings]:

@@ -1,0 +1,63 @@
+"""One tree's fit, banding included, against scikit-learn's at the same leaf size."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+
+from app.core import id3
+from app.core.learner import Sample
+from app.core.table import Column
+from app.demo import loan_book
+from benchmarks.measure import Comparison, compare, markdown, timed
+
+SIZES = (30_000, 100_000, 1_000_000)
+MIN_LEAF = 50
+# With every tuned setting given, and no limit but the leaf size, both sides grow one full tree.
+PARAMS = {"min_leaf": MIN_LEAF, "max_leaves": None, "shrinkage": 100, "guide_trees": 0}
+
+
+def run(sizes: tuple[int, ...] = SIZES) -> list[Comparison]:
+    return [_compare(size) for size in sizes]
+
+
+def _compare(size: int) -> Comparison:
+    sample = _sample(size)
+    peer = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=MIN_LEAF, random_state=0)
+    return compare(
+        f"Core tree fit, {size:,} records",
+        "scikit-learn",
+        timed(partial(id3.fit, sample, "auto", PARAMS, lambda share: None)),
+        timed(partial(peer.fit, _matrix(sample), np.array(sample.labels))),
+        rounds=5 if size <= 100_000 else 3,
+    )
+
+
+def _sample(size: int) -> Sample:
+    values: dict[str, list] = {name: [] for name in sorted(loan_book.FEATURES)}
+    labels, ids = [], []
+    for loan in loan_book.loans(size):
+        labels.append(int(loan[loan_book.TARGET] == loan_book.BAD_LABEL))
+        ids.append(str(loan[loan_book.ID]))
+        for name, column in values.items():
+            column.append(loan[name])
+    features = [
+        Column(name, "number", [None if value is None else float(value) for value in column])
+        if name in loan_book.NUMBERS
+        else Column(name, "category", column)
+        for name, column in values.items()
+    ]
+    return Sample(features, labels, 2, ids, credit=True)
+
+
+def _matrix(sample: Sample) -> np.ndarray:
+    """The peer at its quickest: a column of codes for each category, in its own layout, made off the clock."""
+    columns = [
+        np.unique(column.values, return_inverse=True)[1] if column.type == "category" else column.values
+        for column in sample.features
+    ]
+    return np.array(columns, dtype=np.float32).T
+
+
+if __name__ == "__main__":
+    print(markdown(run()))
