@@ -12,14 +12,15 @@ from typing import IO
 
 from app.errors import InvalidError
 from app.importing.decoding import text_blocks
-from app.importing.delimited import delimited_sheet
+from app.importing.delimited import count_lines, delimited_sheet
 from app.importing.grid import Grid
 from app.importing.json_records import JsonRecords
 from app.importing.notes import Notes
-from app.importing.options import Limits, ReadOptions
+from app.importing.options import SPARE_ROWS, Limits, ReadOptions
 from app.importing.source import Source, unreadable
 from app.importing.workbooks import XLS, XLSX, workbook_sheet
 
+_WORTH_COUNTING = 2**18
 _GZIP = b"\x1f\x8b"
 # A header such as `[Loan ID],[Amount]` is no JSON.
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[-\[\]{"0-9]|null\b|true\b|false\b|$))')
@@ -52,19 +53,28 @@ def open_source(
     """`expected` holds names that the header should have, which helps to find it."""
     if _start(file).startswith((XLSX, XLS)):
         sheet = workbook_sheet(file, options.sheet, limits, notes, cleanup)
-    else:
-        blocks = text_blocks(file, cleanup)
-        first = next(blocks, "")
-        if not first:
-            raise InvalidError("empty_file", "The file is empty. Send a header and at least one record.")
-        if _JSON.match(first):
-            return JsonRecords(first, blocks, limits)
-        if _OTHER_DOCUMENT.match(first):
-            raise unreadable("table, whatever its name says")
-        if _JSON_AFTER_TEXT.search(first, 0, 500):
-            raise InvalidError("bad_json", "The file has other text before its JSON. Remove that text.")
-        sheet = delimited_sheet(chain([first], blocks), options.delimiter, limits)
-    return Grid(sheet, options.header_row, expected, limits, notes)
+        return Grid(sheet, options.header_row, expected, limits, notes)
+    blocks = text_blocks(file, cleanup)
+    first = next(blocks, "")
+    if _JSON.match(first):
+        return JsonRecords(first, blocks, limits)
+    _refuse_other_text(first)
+    blocks, lines = chain([first], blocks), 0
+    if len(first) > _WORTH_COUNTING:  # so that a file past a limit is refused without being parsed
+        lines, blocks = count_lines(blocks), text_blocks(file, cleanup)
+    if lines > SPARE_ROWS:
+        limits.check_rows(lines - 1)
+    sheet = delimited_sheet(blocks, options.delimiter, limits)
+    grid = Grid(sheet, options.header_row, expected, limits, notes)
+    limits.check_cells((lines - grid.header_line) * grid.width)
+    return grid
+
+
+def _refuse_other_text(start: str) -> None:
+    if _OTHER_DOCUMENT.match(start):
+        raise unreadable("table, whatever its name says")
+    if _JSON_AFTER_TEXT.search(start, 0, 500):
+        raise InvalidError("bad_json", "The file has other text before its JSON. Remove that text.")
 
 
 def _start(file: IO[bytes]) -> bytes:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import compress, filterfalse
-from math import isfinite
 
 from app.core.table import Value
 from app.core.values import BadValueError, ColumnFormat, as_text, category_key, cell_reader
@@ -162,11 +161,7 @@ def _bulk_numbers(texts: list[str], format: ColumnFormat) -> Iterable[tuple[str,
 
     def agrees(shape: str) -> bool:
         try:
-            return (
-                "e" not in shape.lower()
-                and isfinite(value := float(shape.translate(table)))
-                and value == read(shape)
-            )
+            return "e" not in shape.lower() and float(shape.translate(table)) == read(shape)
         except ValueError:
             return False
 

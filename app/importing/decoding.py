@@ -30,6 +30,7 @@ def text_blocks(file: IO[bytes], cleanup: ExitStack) -> Iterator[str]:
 
 
 def _encoding(file: IO[bytes]) -> str:
+    file.seek(0)
     # Plain ASCII says nothing about the encoding, so the sample starts where the file stops being that.
     sample = next((block for block in iter(partial(file.read, 2**16), b"") if not block.isascii()), b"")
     while not sample[-2:].isascii() and len(sample) < 2**17 and (rest := file.read(2)):

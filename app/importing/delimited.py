@@ -32,6 +32,18 @@ def delimited_sheet(blocks: Iterator[str], delimiter: str | None, limits: Limits
     )
 
 
+def count_lines(blocks: Iterator[str]) -> int:
+    """A quick count of the rows that are not blank. It errs on the low side."""
+    count = quotes = 0
+    for block in blocks:
+        pieces = block.split('"')
+        text = '"'.join(pieces[quotes % 2 :: 2])
+        blank = text.count("\n\n") + text.count("\n\r")  # one match may stand for two blank lines
+        count += max(text.count("\n") - 2 * blank, 0)
+        quotes += len(pieces) - 1
+    return count
+
+
 class _LineFeed:
     """Cuts blocks of text into whole lines, and stops a record that goes on without end."""
 
@@ -43,7 +55,7 @@ class _LineFeed:
     def __iter__(self) -> Iterator[list[str]]:
         unfinished = ""
         seen_start, length = 0, 0
-        for block in self._blocks:
+        for block in filter(None, self._blocks):
             lines = io.StringIO(unfinished + block, newline="").readlines()
             self._limits.check_record(max(map(len, lines)))
             unfinished = lines.pop()  # even a final \r may be half of \r\n

@@ -41,7 +41,8 @@ class Evidence:
 
 def shapes(texts: Collection[str]) -> list[str]:
     """Each text with 1 for every digit but a leading zero. A million amounts have a dozen shapes."""
-    return _LEADING_ZERO.sub("\1", SEPARATOR.join(texts)).translate(_ONES).split(SEPARATOR) if texts else []
+    joined = SEPARATOR.join(texts).replace("\1", "?")  # frees that character to stand for a leading zero
+    return _LEADING_ZERO.sub("\1", joined).translate(_ONES).split(SEPARATOR) if texts else []
 
 
 def number_evidence(texts: Collection[str]) -> Evidence:

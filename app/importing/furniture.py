@@ -10,7 +10,7 @@ from typing import Any
 
 from app.core.values import fold
 from app.core.values.numbers import parse_number
-from app.importing.header import Rows
+from app.importing.header import CellRows
 from app.importing.layout import Layout
 from app.importing.sheet import cells_at, filled, is_filled, kind_of
 
@@ -24,8 +24,9 @@ _TOTAL_LABEL = re.compile(
 _TOTAL_WORD = re.compile(rf"{_TOTAL}\b.*|.* (?:sub)?totals?:?")
 _ALSO_CATEGORIES = ("average", "mean", "count")
 _RULE = re.compile(r"[-=_*+` ]{3,}|\x1a")  # DOS ends a file with Ctrl-Z
+_COUNT = r"\W*\d+ (?:rows?|records?|loans?|accounts?)\b.*"
 _NOTE = re.compile(
-    r"#+ .*|\*.* .*|page \d+.*|end of .*|\W*\d+ (?:rows?|records?|loans?)\b.*|confidential"
+    rf"#+ .*|\*.* .*|page \d+.*|end of .*|{_COUNT}"
     r"|(?:report )?(?:generated|printed|exported|created|prepared|source|notes?)[: ].*|[^:]*[^\W\d]:(?: .*)?"
 )
 STARTS = {"", "tot", "sub", "gra", "sum", "ges", "zwi", "ave", "mea", "cou", "---", "===", "___", "***"}
@@ -84,7 +85,7 @@ class Furniture:
             return False
         kinds = {position: kind_of(row[position]) for position in filled(row)}
         figures = list(kinds)[has_word:]
-        if any(kinds[position] not in ("number", "missing") for position in figures):
+        if not all(_is_figure(row[position]) for position in figures):
             return False
         gaps = {position for position in self._usually_filled if kinds.get(position, "missing") == "missing"}
         has_label = _TOTAL_LABEL.fullmatch(label) is not None
@@ -125,7 +126,7 @@ class Furniture:
 
     def _is_note(self, row: Sequence[Any], outline: tuple[str, ...]) -> bool:
         text = outline[0]
-        if self._width < 2 or len(outline) > (2 if text.endswith(":") else 1):
+        if self._width < 2 or len(outline) > (2 if text.endswith(":") else 1) or text.isalnum():
             return False
         usual = [fold(str(cell)) for cell in cells_at(self._records, filled(row)[0])]
         if _NOTE.fullmatch(text):
@@ -134,7 +135,7 @@ class Furniture:
         return kind_of(text) == "word" and text.count(" ") > 2 * most_spaces + (len(row) > 1)
 
     @cached_property
-    def _records(self) -> Rows:
+    def _records(self) -> CellRows:
         """The rows of the sample that are plainly records."""
         outlines = ((row, _outline(row)) for row in self._sample)
         return [
@@ -154,9 +155,8 @@ class Furniture:
             label
             for label, *rest in outlines
             if _TOTAL_LABEL.fullmatch(label)
-            and rest
             and 2 * len(rest) >= self._width - 1
-            and "word" in map(kind_of, rest)
+            and not all(map(_is_figure, rest))
         }
 
     @cached_property
@@ -167,6 +167,10 @@ class Furniture:
 
 def _outline(row: Sequence[Any]) -> tuple[str, ...]:
     return tuple(fold(str(cell)) for cell in row if is_filled(cell))
+
+
+def _is_figure(cell: object) -> bool:
+    return kind_of(cell) in ("number", "missing") or re.fullmatch(_COUNT, fold(str(cell))) is not None
 
 
 def _label(row: Sequence[Any]) -> str:

@@ -22,6 +22,7 @@ class Grid:
         layout = find_layout(sheet, header_row, expected, limits, notes)
         self.place, self.decimal = sheet.place, sheet.decimal
         self.header_line, self.unnamed = layout.line, layout.unnamed
+        self.width = len(layout.names)
         self._sheet, self._layout, self._limits, self._notes = sheet, layout, limits, notes
         self._furniture = Furniture(layout)
         self._positions = {name: position for position, name in enumerate(layout.names)}
@@ -45,7 +46,7 @@ class Grid:
         return list(map(dict, map(zip, repeat(names), rows)))
 
     def blocks(self) -> Iterator[Block]:
-        width, fields = len(self._positions), self._layout.fields
+        width, fields = self.width, self._layout.fields
         lead, second, labels = self._furniture.lead, self._furniture.second, self._furniture.labels
         size = max(_BLOCK_CELLS // fields, 1)
         block = Block([], [], 0, {}, {})
@@ -76,7 +77,7 @@ class Grid:
 
     def _finished(self, block: Block) -> Block:
         self._records += len(block.records)
-        self._limits.check_table(self._records, len(self._positions))
+        self._limits.check_table(self._records, self.width)
         self._furniture.passed(block.records)
         return block._replace(cell_count=len(block.records) * self._layout.fields)
 
@@ -93,7 +94,7 @@ class Grid:
 
     def _fitted(self, line: int, row: list[Any], block: Block) -> list[Any]:
         """The row at the table's width. If that may put a value under the wrong name, `block` says so."""
-        width, position = len(self._positions), len(block.records)
+        width, position = self.width, len(block.records)
         beside = filled(row[width:])
         if self._sheet.is_workbook:
             if beside:

@@ -8,14 +8,14 @@ from app.core.values import fold
 from app.core.values.numbers import parse_number
 from app.importing.sheet import cells_at, filled, kind_of
 
-Rows = Sequence[Sequence[Any]]
+CellRows = Sequence[Sequence[Any]]
 
 _VALUES = ("number", "date")
 _MOST_TITLES = 20
 _UNIT = re.compile(r"[(\[].*[)\]]|in \S+|days|months|years|percent|[dmy]+[-/.][dmy]+[-/.][dmy]+")
 
 
-def named_header(rows: Rows, expected: Collection[str]) -> int | None:
+def named_header(rows: CellRows, expected: Collection[str]) -> int | None:
     """The row with most of the expected names, if any has one."""
     names = set(map(fold, expected))
     best, most = None, 0
@@ -28,7 +28,7 @@ def named_header(rows: Rows, expected: Collection[str]) -> int | None:
     return best
 
 
-def likely_header(rows: Rows) -> int:
+def likely_header(rows: CellRows) -> int:
     """The first row about as wide as the table, unless one soon after has the better claim."""
     counts = [len(filled(row)) for row in rows]
     width = sorted(counts)[-2:][0]  # the very widest may be a broken record
@@ -43,7 +43,7 @@ def likely_header(rows: Rows) -> int:
     return header
 
 
-def is_record(row: Sequence[Any], records: Rows) -> bool:
+def is_record(row: Sequence[Any], records: CellRows) -> bool:
     """Whether a row has numbers and dates just where the records have them."""
     positions = _value_positions(records)
     kinds = [kind_of(row[position]) for position in positions if position < len(row)]
@@ -57,7 +57,16 @@ def is_record(row: Sequence[Any], records: Rows) -> bool:
     )
 
 
-def is_units(row: Sequence[Any], records: Rows) -> bool:
+def may_be_names(row: Sequence[Any], records: CellRows) -> bool:
+    """Whether a row of words shares nothing with the records, though several of their columns repeat."""
+    if len(records) < 4 or not _could_be_names(row):
+        return False
+    columns = {position: cells_at(records, position) for position in filled(row)}
+    repeating = sum(0 < 2 * len(set(cells)) <= len(cells) for cells in columns.values())
+    return repeating > 2 and not _recurs(row, records)
+
+
+def is_units(row: Sequence[Any], records: CellRows) -> bool:
     """Whether a row holds nothing but units, such as `(EUR)` or `%`, above numbers and dates."""
     positions = filled(row)
     if not all(_is_unit(row[at]) or (row[at] == "-" and len(positions) > 1) for at in positions):
@@ -71,13 +80,13 @@ def _is_unit(cell: object) -> bool:
     return kind_of(cell) == "word" and bool(_UNIT.fullmatch(key) or (amount and amount.unit))
 
 
-def _displaces(row: Sequence[Any], above: Sequence[Any], below: Rows) -> bool:
+def _displaces(row: Sequence[Any], above: Sequence[Any], below: CellRows) -> bool:
     """Whether `row` is the header, and `above` only a title or a second header line."""
     if not _could_be_names(row) or is_units(row, below):
         return False
     records = [other for other in below if other != row]
     positions = filled(row)
-    if any(row[position] in cells_at(records, position) for position in positions):
+    if _recurs(row, records):
         return False
     headed = len(set(positions).intersection(_value_positions(records)))
     wider_by = len(positions) - len(filled(above))
@@ -89,12 +98,19 @@ def _displaces(row: Sequence[Any], above: Sequence[Any], below: Rows) -> bool:
     return headed > 0 or (fits and (wider_by > 1 or len(filled(above)) == 1))
 
 
+def _recurs(row: Sequence[Any], records: CellRows) -> bool:
+    return any(
+        fold(str(row[position])) in map(fold, map(str, cells_at(records, position)))
+        for position in filled(row)
+    )
+
+
 def _could_be_names(row: Sequence[Any]) -> bool:
     cells = [row[position] for position in filled(row)]
     return len(set(cells)) == len(cells) and all(kind_of(cell) == "word" for cell in cells)
 
 
-def _value_positions(records: Rows) -> list[int]:
+def _value_positions(records: CellRows) -> list[int]:
     """The columns that hold mostly numbers or dates."""
     records = records[:20]
     positions = []

@@ -17,7 +17,7 @@ _FEW = 10
 _FEW_WITH_BANDS = 50
 _SAMPLE = 200
 _BAND = re.compile(r"[<>≤≥]=? ?\d.*|.*\d ?(?:\+|(?:or )?(?:more|less)|plus|and over)|\d+ ?(?:-|to) ?\d+")
-_MISTYPED = re.compile(r"(?=.*\d.*\d)[-\d.,OoIl]+")
+_MISTYPED = re.compile(r"(?=.*\d)[-\d.,OoIl]+")
 _PADDED = re.compile(r"\0 *0\d")
 _LONG_DIGITS = re.compile(r"\0 *\d{16,} *\0")
 _COMPACT_DATE = re.compile(r"(?:19|20)\d{6}")
@@ -114,4 +114,4 @@ def _is_text(name: str, distinct: Distinct) -> bool:
 
 def _are_serial(texts: list[str]) -> bool:
     parts = [match.groups() for match in map(_SERIAL.fullmatch, map(str.strip, texts)) if match]
-    return len(parts) == len(texts) and len({prefix for prefix, _ in parts}) == 1
+    return len(parts) == len(texts) > 7 and len({prefix for prefix, _ in parts}) == 1  # fewer may be grades

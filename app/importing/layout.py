@@ -8,7 +8,7 @@ from typing import Any
 
 from app.core.values import as_text, fold
 from app.errors import InvalidError
-from app.importing.header import Rows, is_record, is_units, likely_header, named_header
+from app.importing.header import CellRows, is_record, is_units, likely_header, may_be_names, named_header
 from app.importing.notes import Notes
 from app.importing.options import SPARE_COLUMNS, Limits
 from app.importing.sheet import Sheet, cells_at, filled, is_filled
@@ -27,7 +27,7 @@ class Layout:
     unnamed: set[str]
     # Above `len(names)` where lines end in spare delimiters.
     fields: int
-    titles: Rows
+    titles: CellRows
     first_rows: list[NumberedRow]
 
 
@@ -95,10 +95,17 @@ def _found_header(head: list[NumberedRow], expected: Collection[str], place: str
                 f"{place.title()} {line} looks like a record, and there is no header above it. Put the "
                 f"column names first, or say which {place} holds them with header_row.",
             )
+    if named is None and records and may_be_names(records[0], records[1:]):
+        one, other = head[at][0], head[at + 1][0]
+        raise InvalidError(
+            "ambiguous_header",
+            f"{place.title()} {other} may be a record, or the header under a title. "
+            f"Set header_row={one} if it is a record, or header_row={other} if it is the header.",
+        )
     return at
 
 
-def _has_row_names(header: list[Any], sample: Rows) -> bool:
+def _has_row_names(header: list[Any], sample: CellRows) -> bool:
     """R leaves the column of row names out of the header."""
     return (
         all(len(row) == len(header) + 1 for row in sample)
@@ -107,7 +114,7 @@ def _has_row_names(header: list[Any], sample: Rows) -> bool:
     )
 
 
-def _width(header: list[Any], sample: Rows, is_workbook: bool) -> int:
+def _width(header: list[Any], sample: CellRows, is_workbook: bool) -> int:
     """Up to the last name, and on through unnamed columns that most records fill."""
     width = filled(header)[-1] + 1
     while (is_workbook or width < len(header)) and 2 * len(cells_at(sample, width)) > len(sample):
@@ -115,7 +122,7 @@ def _width(header: list[Any], sample: Rows, is_workbook: bool) -> int:
     return width
 
 
-def _usual_fields(header: list[Any], sample: Rows, width: int) -> int:
+def _usual_fields(header: list[Any], sample: CellRows, width: int) -> int:
     lengths = Counter(len(row) for row in sample if len(row) >= width and not filled(row[width:]))
     usual, rows = lengths.most_common(1)[0] if lengths else (width, 0)
     return usual if usual <= len(header) or 2 * rows > len(sample) else width

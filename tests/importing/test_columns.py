@@ -21,6 +21,7 @@ AMOUNTS = [str(900 + 37 * n) for n in range(30)]
         ([*"0123456789", "11", "12", "13+", "13+"], "category"),
         (["true", "FALSE", "True"], "category"),
         (["", ""], "category"),
+        (["A1", "A2", "A3"], "category"),
         (["20240131", "20231205"], "date"),
         (["45322", "45323"], "number"),
         ([f"4000123412341234{n:02}" for n in range(30)], "text"),

@@ -157,6 +157,12 @@ def test_a_file_just_at_the_limits_is_read():
     assert len(read("Title\na,b,\n1,2,\n\n3,4,\n", limits=Limits(22, 2, 2, 4)).rows) == 2
 
 
+def test_a_long_file_is_refused_on_its_count_of_lines_before_it_is_parsed():
+    content = 'a,b\n1,"x"y\n' + '1,"x"\n' * 1_100_000
+    with pytest.raises(TooLargeError, match="1,000,000 rows"):
+        read(content, limits=Limits(max_rows=10**6))
+
+
 def test_progress_rises_to_one_and_the_file_stays_open():
     shares = []
     with (FILES / "clean.csv").open("rb") as file:
