@@ -1,23 +1,19 @@
-"""Pages for people, rendered on the server."""
+"""Pages for people, rendered on the server. They hold no script, and are a thin view over the services."""
 
 from fastapi import FastAPI
-from starlette.responses import Response
-from starlette.types import Scope
+from fastapi.staticfiles import StaticFiles
 
-from app.web import problems
+from app.web.pages import decisions, models, monitoring, report, sessions, trial
+from app.web.pages.addresses import PREFIX, SIGN_IN, is_page
+from app.web.pages.forms import SESSION_COOKIE
+from app.web.pages.sessions import error_page
 
-PREFIX = "/ui"
-SIGN_IN = f"{PREFIX}/sign-in"
-SESSION_COOKIE = "loanleaf_session"
-
-
-def is_page(path: str) -> bool:
-    return path == PREFIX or path.startswith(f"{PREFIX}/")
-
-
-def error_page(error: Exception, scope: Scope) -> Response:
-    return problems.as_problem(error, scope)
+__all__ = ["PREFIX", "SESSION_COOKIE", "SIGN_IN", "add_to", "error_page", "is_page"]
 
 
 def add_to(app: FastAPI) -> None:
-    """Adds the pages' routes."""
+    for module in (sessions, models, trial, decisions, monitoring, report):
+        for router in module.ROUTERS:
+            app.include_router(router, include_in_schema=False)
+    app.include_router(report.api)
+    app.mount("/static", StaticFiles(packages=[(__name__, "static")]))

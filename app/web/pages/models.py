@@ -1,0 +1,79 @@
+"""The home page, and a model's versions side by side with what is live."""
+
+from collections import deque
+from typing import Annotated, Literal
+
+from fastapi import Query, Request, Response
+
+from app.schemas.common import Input, Name, PageQuery
+from app.schemas.registry import AliasState
+from app.services import aliases, registry
+from app.services.registry import CHAMPION
+from app.store.database import Database
+from app.web.context import Db
+from app.web.pages import forms
+from app.web.pages.addresses import MODEL, PREFIX
+from app.web.pages.rendering import Viewing, redirect
+from app.web.routing import ModelName, router_for
+
+scorer, analyst = ROUTERS = router_for("scorer", "Pages"), router_for("analyst", "Pages")
+
+_ROWS_A_PAGE = 50
+_MOST_CHANGES = 200
+
+
+class _Errand(Input):
+    """A scorer may not list the models, so its home page asks for a name."""
+
+    model: Name
+    page: Literal["try", "decisions"]
+    alias: str | None = None
+    application_id: str | None = None
+
+
+@scorer.get(PREFIX)
+def show_home(view: Viewing, database: Db, cursor: Name | None = None) -> Response:
+    if not view.is_analyst:
+        return view.page("desk.html")
+    models = registry.list_models(database, PageQuery(limit=_ROWS_A_PAGE, cursor=cursor))
+    champions = {
+        model.name: registry.get_version(database, model.name, model.aliases[CHAMPION])
+        for model in models.items
+        if CHAMPION in model.aliases
+    }
+    return view.page("models.html", models=models, champions=champions)
+
+
+@scorer.get(f"{PREFIX}/open")
+async def open_model(request: Request, view: Viewing) -> Response:
+    errand = forms.read_query(_Errand, request)
+    return redirect(
+        view.link("models", errand.model, errand.page, **errand.model_dump(exclude={"model", "page"}))
+    )
+
+
+@analyst.get(MODEL)
+def show_model(
+    name: ModelName, view: Viewing, database: Db, before: Annotated[int | None, Query(ge=1)] = None
+) -> Response:
+    numbers = sorted(registry.get_model(database, name).versions, reverse=True)
+    numbers = [number for number in numbers if before is None or number < before]
+    return view.page(
+        "model.html",
+        name=name,
+        versions=[registry.get_version(database, name, number) for number in numbers[:_ROWS_A_PAGE]],
+        has_older=len(numbers) > _ROWS_A_PAGE,
+        live=aliases.list_aliases(database, name).items,
+        history=_latest_changes(database, name),
+        most_changes=_MOST_CHANGES,
+    )
+
+
+def _latest_changes(database: Database, name: str) -> deque[AliasState]:
+    changes: deque[AliasState] = deque(maxlen=_MOST_CHANGES)
+    cursor = None
+    while True:
+        page = aliases.history(database, name, PageQuery(limit=1000, cursor=cursor))
+        changes.extendleft(page.items)
+        if not (cursor := page.next_cursor):
+            return changes
