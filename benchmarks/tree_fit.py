@@ -51,7 +51,7 @@ def _sample(size: int) -> Sample:
 
 
 def _matrix(sample: Sample) -> np.ndarray:
-    """The peer at its quickest: a column of codes for each category, in its own layout, made off the clock."""
+    """The peer at its quickest: category codes, not one-hot columns, prepared off the clock."""
     columns = [
         np.unique(column.values, return_inverse=True)[1] if column.type == "category" else column.values
         for column in sample.features

@@ -202,3 +202,8 @@ def test_a_special_code_is_not_read_as_a_quantity(bands):
         "late <= 9 except {-9, -8}",
         "(late > 9 except {-8} or code -9)",
     ]
+
+
+def test_a_category_with_more_values_than_there_is_room_for_gives_way():
+    model = fit(sample_of("GGBBGB", town=list("abcdef"), debt=[1, 2, 7, 8, 7, 9]), max_leaves=3)
+    assert (model.describe(NAMES).feature, model.leaves) == ("debt", 3)

@@ -16,7 +16,8 @@ def to_sql(model: DecisionTree, class_names: Sequence[str]) -> str:
     def case(label: int) -> str:
         nodes = model.tree.nodes
         whens = [f"  WHEN {test} THEN {nodes[index].probabilities[label]!r}\n" for test, index in clauses]
-        return f"CASE\n{''.join(whens) or '  WHEN 1 = 0 THEN NULL '}  ELSE {nodes[last].probabilities[label]!r}\nEND"
+        whens = whens or ["  WHEN 1 = 0 THEN NULL\n"]  # A single leaf has no test, and CASE needs one.
+        return f"CASE\n{''.join(whens)}  ELSE {nodes[last].probabilities[label]!r}\nEND"
 
     if model.signature.credit:
         return case(BAD) + "\n"

@@ -73,7 +73,8 @@ class EndFinder:
         return self._all_nodes ^ self._joined(ruled_out)
 
     def _joined(self, by_tree: list[int]) -> int:
-        return int.from_bytes(b"".join(map(int.to_bytes, by_tree, self._widths, repeat("little"))), "little")
+        parts = [bits.to_bytes(width, "little") for bits, width in zip(by_tree, self._widths, strict=True)]
+        return int.from_bytes(b"".join(parts), "little")
 
 
 def _forks(tree: Tree) -> list[Fork]:

@@ -27,7 +27,9 @@ def check_params(params: Params) -> None:
 def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> Forest:
     check_params(params)
     auto = preset == "auto"
-    plain = ForestSettings(max_leaves=LEAVES[-1], features_per_node=max(isqrt(len(sample.features)), 1))
+    plain = ForestSettings(
+        max_leaves=LEAVES[-1], bands=64, features_per_node=max(isqrt(len(sample.features)), 1)
+    )
     settings = replace(plain, **{**(AUTO if auto else {}), **params})
     coded = CodedSample(sample, settings.bands, pool_rare=auto)
     done = 0.0

@@ -6,6 +6,7 @@ from struct import Struct
 from typing import Any
 
 from app.core.forest.finder import EndFinder
+from app.core.id3.collector import collector_paused
 from app.core.id3.model import DecisionTree, Signature
 from app.core.id3.reasons import Impacts, Reference, ranked, rises
 from app.core.id3.tree import Tree, importances
@@ -84,6 +85,7 @@ class Forest:
         return ranked([(feature, lane * RISE_UNIT) for feature, lane in enumerate(lanes) if lane > 0])
 
 
+@collector_paused()
 def load(data: dict[str, Any]) -> Forest:
     return Forest(
         list(map(Tree.from_data, data["trees"])),

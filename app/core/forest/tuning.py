@@ -22,7 +22,7 @@ def out_of_bag(records: Records, base: ForestSettings, params: Params, progress:
     sizes = options(params, "max_leaves", LEAVES)
     shrinkages = options(params, "shrinkage", SHRINKAGES)
     usual = base.features_per_node
-    # The usual forest; a more random one, which suits local patterns; a less random one, for sparse signal.
+    # The usual forest, and a more random one, which suits local patterns.
     kinds = [(3, usual), (1, max(usual // 3, 1))]
     growths = dict.fromkeys(
         replace(

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
-from itertools import islice, repeat
-from math import inf
+from itertools import count, islice, repeat
 from random import Random
 from typing import NamedTuple
 
@@ -22,15 +21,22 @@ SPARSE, LONG = 1 / 10, 3000
 
 
 class Draw(NamedTuple):
-    """Makes each node choose among `count` random features."""
+    """Makes each node choose among so many random features."""
 
-    count: int
+    features: int
     random: Random
 
     def shuffled(self, codings: Sequence[Coding]) -> Iterator[Coding]:
         left = list(codings)
         while left:
             yield left.pop(int(self.random.random() * len(left)))
+
+
+class _Leaf(NamedTuple):
+    node: Node
+    depth: int
+    records: Records
+    guide: Records | None
 
 
 def grow(
@@ -47,42 +53,40 @@ def grow(
     while counts and gains remain those of `records`. Probabilities are left to `smooth`.
     """
     nodes: list[Node] = []
-    waiting: list[tuple[float, int, int, Division, Records, Records | None]] = []
+    waiting: list[tuple[float, int, Division, _Leaf]] = []
+    arrivals = count()
+    most = settings.max_leaves or records.size
+    leaves, settled = 1, 0
 
     def add(records: Records, guide: Records | None, depth: int) -> None:
-        node = Node(records.counts, guide_counts=guide.counts if guide else ())
-        nodes.append(node)
-        pure = max(records.counts) == records.size
-        if pure or records.size < 2 * settings.min_leaf or depth == settings.max_depth:
-            return
-        candidates: list[Candidate] = []
-        if keep_gains or not guide:
-            candidates = _search(records, 1, settings, draw)
-        if keep_gains:
-            node.gains = {feature: max(bits, 0.0) / records.size for feature, bits, _, _ in candidates}
-        if guide:
-            candidates = _search(guide, guide.size // records.size, settings, draw)
-        if candidates:
-            worth, best = _best(candidates, records.size, settings.chance_penalty)
+        nodes.append(Node(records.counts, guide_counts=guide.counts if guide else ()))
+        consider(_Leaf(nodes[-1], depth, records, guide))
+
+    def consider(leaf: _Leaf) -> None:
+        nonlocal settled
+        if choice := _choose(leaf, settings, max(most - leaves + 1, 2), draw, keep_gains):
+            worth, division = choice
             # With no limit on leaves the order is free, and finishing one branch first needs less memory.
             heappush(
-                waiting,
-                (-worth if settings.max_leaves else -depth, len(nodes) - 1, depth, best, records, guide),
+                waiting, (-worth if settings.max_leaves else -leaf.depth, next(arrivals), division, leaf)
             )
+        else:
+            settled += leaf.records.size
 
     add(records, guide, 0)
-    leaves, most = 1, settings.max_leaves or inf
     while waiting and leaves < most:
-        _, index, depth, best, part, guide_part = heappop(waiting)
-        if leaves + len(best.groups) - 1 > most:
+        _, _, division, leaf = heappop(waiting)
+        branches = len(division.groups)
+        if leaves + branches - 1 > most:
+            consider(leaf)  # Other splits took the room; one with fewer branches may still fit.
             continue
-        leaves += len(best.groups) - 1
-        nodes[index].split = best.to_split()
-        nodes[index].children = range(len(nodes), len(nodes) + len(best.groups))
-        guides = best.divide(guide_part) if guide_part else repeat(None)
-        for branch, guide_branch in zip(best.divide(part), guides, strict=False):
-            add(branch, guide_branch, depth + 1)
-        progress(min(leaves / min(most, records.size / settings.min_leaf), 1.0))
+        leaves += branches - 1
+        leaf.node.split = division.to_split()
+        leaf.node.children = range(len(nodes), len(nodes) + branches)
+        guides = division.divide(leaf.guide) if leaf.guide else repeat(None)
+        for part, guide_part in zip(division.divide(leaf.records), guides, strict=False):
+            add(part, guide_part, leaf.depth + 1)
+        progress(max(leaves / most, settled / records.size))
     return Tree(nodes)
 
 
@@ -95,22 +99,41 @@ def grow_random(records: Records, settings: Settings, features: int, seed: int) 
     return grow(half, settings, Draw(features, random)), rest
 
 
-def _search(records: Records, copies: int, settings: Settings, draw: Draw | None) -> list[Candidate]:
-    """Each feature's best split."""
-    frame, min_leaf = records.frame, copies * settings.min_leaf
-    codings = frame.sample.codings
-    # Repacking serves every feature, so it pays later when a node looks at only a few.
-    sparse = SPARSE * (draw.count / len(codings) if draw else 1)
-    if frame.size > LONG and 4 * min_leaf <= records.size < sparse * frame.size:
-        records.repack()
-    search = Splitter(records, min_leaf, settings.group_categories).best
-    if draw:
-        return list(islice(filter(None, map(search, draw.shuffled(codings))), draw.count))
-    return list(filter(None, map(search, codings)))
-
-
-def _best(candidates: list[Candidate], size: int, chance_penalty: float) -> tuple[float, Division]:
-    worths = [bits - chance_penalty * chance_bits for _, bits, chance_bits, _ in candidates]
+def _choose(
+    leaf: _Leaf, settings: Settings, most_branches: int, draw: Draw | None, keep_gains: bool
+) -> tuple[float, Division] | None:
+    """A leaf's best split and the bits that it is worth, if the leaf is to be split at all."""
+    node, depth, records, guide = leaf
+    size = records.size
+    if max(records.counts) == size or size < 2 * settings.min_leaf or depth == settings.max_depth:
+        return None
+    candidates: list[Candidate] = []
+    if keep_gains or not guide:
+        candidates = _search(records, settings.min_leaf, settings, most_branches, draw)
+    if keep_gains:
+        node.gains = {feature: max(bits, 0.0) / size for feature, bits, _, _ in candidates}
+    if guide:
+        candidates = _search(guide, settings.min_leaf * guide.size // size, settings, most_branches, draw)
+    if not candidates:
+        return None
+    worths = [bits - settings.chance_penalty * chance_bits for _, bits, chance_bits, _ in candidates]
     enough = max(worths) - TIE * size
     first = next(at for at, worth in enumerate(worths) if worth >= enough)
-    return worths[first], candidates[first][-1]()
+    *_, division = candidates[first]
+    return worths[first], division()
+
+
+def _search(
+    records: Records, min_leaf: int, settings: Settings, most_branches: int, draw: Draw | None
+) -> list[Candidate]:
+    """Each feature's best split."""
+    frame = records.frame
+    codings = frame.sample.codings
+    # Repacking serves every feature, so it pays later when a node looks at only a few.
+    sparse = SPARSE * (min(draw.features / len(codings), 1) if draw else 1)
+    if frame.size > LONG and 4 * min_leaf <= records.size < sparse * frame.size:
+        records.repack()
+    search = Splitter(records, min_leaf, settings.group_categories, most_branches).best
+    if draw:
+        return list(islice(filter(None, map(search, draw.shuffled(codings))), draw.features))
+    return list(filter(None, map(search, codings)))

@@ -19,7 +19,7 @@ from app.core.learner import BAD
 
 # A probability is written as this many copies of the record, the right share of them bad.
 COPIES = 16
-# A large sample gets fewer copies, to stay near this size.
+# A large sample gets down to a quarter as many, to stay near this size.
 GUIDE_SIZE = 400_000
 # The calibration has two numbers to learn, for which this many records are plenty.
 CALIBRATION_RECORDS = 10_000
@@ -28,7 +28,7 @@ CALIBRATION_RECORDS = 10_000
 def guide_for(records: Records, settings: TreeSettings) -> Records | None:
     if not settings.guide_trees:
         return None
-    copies = max(min(COPIES, GUIDE_SIZE // records.size), 1)
+    copies = max(min(COPIES, GUIDE_SIZE // records.size), COPIES // 4)
     as_good: list[int] = []
     as_bad: list[int] = []
     owed = 0.5  # What rounding takes from one record is given to the next.
@@ -48,16 +48,16 @@ def _risks(records: Records, settings: TreeSettings) -> dict[int, float]:
     rows = list(sample.rows_at(positions))
     member = replace(settings, min_leaf=3, max_leaves=64, max_depth=None, shrinkage=50, chance_penalty=2)
     sums = [0.0] * len(positions)
-    unseen: dict[int, list[float]] = {position: [] for position in positions}
+    unseen: dict[int, list[float]] = {position: [] for position in positions[:CALIBRATION_RECORDS]}
     for seed in range(settings.guide_trees):
         tree, rest = grow_random(records, member, isqrt(len(sample.codings)), seed)
         bad = probabilities(tree, member.shrinkage, sample.codings)[BAD]
         risks = dict(zip(positions, map(bad.__getitem__, tree.ends(rows)), strict=True))
         sums = list(map(add, sums, risks.values()))
-        for position in chain(*rest.positions):
+        for position in unseen.keys() & chain(*rest.positions):
             unseen[position].append(risks[position])
     bads = set(records.positions[BAD])
-    judged = [position for position in positions[:CALIBRATION_RECORDS] if unseen[position]]
+    judged = [position for position, some in unseen.items() if some]
     calibrated = _calibration([fmean(unseen[at]) for at in judged], [at in bads for at in judged])
     return {at: calibrated(total / settings.guide_trees) for at, total in zip(positions, sums, strict=True)}
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from operator import itemgetter
+from typing import Any
 
 from app.core.bits import RecordSet, everyone, having
 from app.core.id3.tree import STOP, Split, Tree
@@ -52,8 +53,8 @@ class Reference:
         return holders
 
     def _find_up_to(self, feature: int, threshold: float) -> RecordSet:
-        values = self.columns[feature]
-        return having(bytes([value is not None and value <= threshold for value in values]), [True])  # type: ignore[operator]
+        values: Sequence[Any] = self.columns[feature]
+        return having(bytes([value is not None and value <= threshold for value in values]), [True])
 
 
 def rises(tree: Tree, reference: Reference) -> list[float]:
@@ -61,7 +62,7 @@ def rises(tree: Tree, reference: Reference) -> list[float]:
 
     It is the node's probability less that of the branch which an approved applicant's value would take,
     averaged over them. One who parted from this path at an earlier split on the feature was counted there.
-    One more, imagined, always takes the safest branch, so that there is a reference even if nobody is approved.
+    One more, imagined, always takes the safest branch, so there is a reference even if nobody is approved.
     """
     bad = [node.probabilities[BAD] for node in tree.nodes]
     result = [0.0] * len(bad)

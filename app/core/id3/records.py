@@ -46,7 +46,7 @@ class CodedSample:
         return Records.packed(self, by_class)
 
     def rows_at(self, positions: Sequence[int]) -> Iterator[Row]:
-        """The values of the records at ascending positions. Rows are made only as far as they are asked for."""
+        """The values of the records at ascending positions. Rows are made only as far as needed."""
         if positions and positions[-1] >= len(self._rows):
             span = slice(len(self._rows), positions[-1] + 1)
             self._rows += zip(*[column.values[span] for column in self._sample.features], strict=True)

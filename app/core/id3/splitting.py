@@ -30,10 +30,11 @@ class Splitter:
     Below, a place is an index into a tally: the ordered codes come first, and then the apart ones.
     """
 
-    def __init__(self, records: Records, min_leaf: int, group_categories: bool) -> None:
+    def __init__(self, records: Records, min_leaf: int, group_categories: bool, most_branches: int) -> None:
         self.records = records
         self.min_leaf = min_leaf
         self.group_categories = group_categories
+        self.most_branches = most_branches
         self.t = records.frame.sample.n_log_n(records.size)
         self.bits = self._bits_in(records.counts)
 
@@ -55,7 +56,7 @@ class Splitter:
         self, coding: Coding, codes: Sequence[int], counts: Counts, places: list[int], sizes: list[int]
     ) -> Candidate | None:
         """A branch for each value, of which at least two must be large enough for a leaf."""
-        if sorted(sizes)[-2] < self.min_leaf:
+        if len(places) > self.most_branches or sorted(sizes)[-2] < self.min_leaf:
             return None
         left = sum(map(self._bits_in, zip(*counts, strict=True)))
         division = partial(Division, coding, [[codes[place]] for place in places])
@@ -85,7 +86,7 @@ class Splitter:
         up_to = [some[:ordered] for some in counts]
         apart: list[int] = []
         if sum([some[-1] for some in up_to]) < self.records.size:
-            apart = [at for at in range(ordered, len(codes)) if any([some[at] for some in counts])]
+            apart = [at for at in range(ordered, len(codes)) if any(some[at] for some in counts)]
         least, cut, joined = inf, 0, apart
         for joining in self._choices(counts, apart):
             firsts = up_to
@@ -119,7 +120,7 @@ class Splitter:
         return choices
 
     def _rankings(self, counts: Counts, places: list[int], sizes: list[int]) -> list[list[int]]:
-        """Places by their share of each class in turn. With two classes, one ranking is the other reversed."""
+        """Places by their share of each class in turn. With two classes, one ranking serves both."""
         if len(places) == 2:
             return [places]
         rankings = []

@@ -8,8 +8,9 @@ from math import isqrt, log
 from statistics import fmean
 from typing import Any, TypeVar
 
+from app.core.evaluation import gini
 from app.core.id3.growing import grow
-from app.core.id3.guide import guide_for
+from app.core.id3.guide import COPIES, GUIDE_SIZE, guide_for
 from app.core.id3.records import Records
 from app.core.id3.settings import Settings, TreeSettings
 from app.core.id3.smoothing import probabilities
@@ -39,24 +40,20 @@ def options(params: Params, name: str, choices: Sequence[Any]) -> Sequence[Any]:
 
 
 def loss(outcomes: Iterable[Outcome]) -> float:
-    """Lower is better: the Brier score as a share of the base rate's, less the Gini if there are two classes."""
+    """The Brier score as a share of the base rate's, less the Gini if there are two classes."""
     totals: dict[int, int] = defaultdict(int)
-    by_score: dict[float, list[int]] = defaultdict(lambda: [0, 0])
+    tallies = []
     squares = 0.0
     for shares, label, count in outcomes:
         totals[label] += count
         squares += count * (1 - 2 * shares[label] + sum([share * share for share in shares]))
         if len(shares) == 2:
-            by_score[shares[1]][label] += count
+            tallies.append((shares[1], 0, count) if label else (shares[1], count, 0))
     if len(totals) < 2:
         return 0.0
     size = sum(totals.values())
     brier = squares / (size - sum(count * count for count in totals.values()) / size)
-    below = ahead = 0
-    for _, (first, second) in sorted(by_score.items()):
-        ahead += second * (2 * below + first - totals[0])
-        below += first
-    return brier - (ahead / totals[0] / totals[1] if by_score else 0)
+    return brier - (gini(tallies) or 0.0)
 
 
 def simplest(losses: Mapping[AnySettings, float]) -> AnySettings:
@@ -108,7 +105,7 @@ def _head_start(settings: TreeSettings) -> float:
 
 def _growths(records: Records, credit: bool, base: TreeSettings, params: Params) -> list[TreeSettings]:
     small = max(isqrt(records.size) // 10, 2)
-    few = credit and min(records.counts) < GUIDE_BELOW
+    few = credit and min(records.counts) < GUIDE_BELOW and records.frame.sample.size * COPIES <= GUIDE_SIZE
     leaf_sizes = options(params, "min_leaf", [small, 5 * small])
     guides = options(params, "guide_trees", [0, GUIDE_TREES] if few else [0])
     return [
