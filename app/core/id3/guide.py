@@ -46,7 +46,7 @@ def _risks(records: Records, settings: TreeSettings) -> dict[int, float]:
     sample = records.frame.sample
     positions = sorted(chain(*records.positions))
     rows = list(sample.rows_at(positions))
-    member = replace(settings, min_leaf=3, max_leaves=64, max_depth=None, shrinkage=50, chance_penalty=2)
+    member = replace(settings, min_leaf=3, max_leaves=64, max_depth=None, shrinkage=50)
     sums = [0.0] * len(positions)
     unseen: dict[int, list[float]] = {position: [] for position in positions[:CALIBRATION_RECORDS]}
     for seed in range(settings.guide_trees):
