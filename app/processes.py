@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from app import logs
 
-_NICENESS = 10
+_NICENESS = 5
 
 
 def start_service(target: Callable[..., None], *args: Any) -> BaseProcess:

@@ -89,10 +89,10 @@ def _test(trained: Trained, columns: Sequence[Row], is_bad: Sequence[bool]) -> R
     policy, validation = trained.suggested_policy, trained.validation
     assert policy is not None
     assert validation is not None
-    scores = [estimate.probabilities[BAD] for estimate in trained.learner.estimate_all(columns)]
+    rows = list(zip(*columns, strict=True))
+    scores = [estimate.probabilities[BAD] for estimate in trained.learner.estimate_all(rows)]
     tallies = evaluation.tally(scores, is_bad)
     decisions = list(map(policy.decide, scores))
-    rows = list(zip(*columns, strict=True))
     declined = [row for row, decision in zip(rows, decisions, strict=True) if decision == "decline"]
     safest = [rows[at] for at in sorted(range(len(rows)), key=scores.__getitem__)[: len(rows) // 10]]
     return Result(

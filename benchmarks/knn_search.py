@@ -74,10 +74,10 @@ def _learned(book: Sample, size: int) -> Iterator[Comparison]:
 def _ours(model: knn.Neighbours, book: Sample, size: int) -> tuple[Contender, Contender]:
     columns: list[Sequence[Value]] = [column.values[size:] for column in book.features]
     rows = list(zip(*columns, strict=True))
-    model.estimate_all(columns)  # A model in service has its planes ready.
+    model.estimate_all(rows)  # A model in service has its planes ready.
     return (
         timed(lambda: [model.estimate(row) for row in rows], QUERIES),
-        timed(lambda: model.estimate_all(columns), QUERIES),
+        timed(lambda: model.estimate_all(rows), QUERIES),
     )
 
 

@@ -1,5 +1,6 @@
 """Keeps the web processes and the job worker running, and stops them in order."""
 
+import os
 import signal
 import socket
 import time
@@ -55,10 +56,12 @@ def _stop(children: list[BaseProcess]) -> None:
 def _web(database: Database, listener: socket.socket) -> None:
     from app.web.server import serve
 
+    logs.info("process_started", role="web", pid=os.getpid())
     serve(database, listener)
 
 
 def _worker(database: Database) -> None:
     from app.worker import work
 
+    logs.info("process_started", role="worker", pid=os.getpid())
     work(database)

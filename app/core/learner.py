@@ -1,6 +1,6 @@
 """What every algorithm is given to learn from, and what it can do once fitted."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple, Protocol
@@ -39,6 +39,9 @@ class Sample:
     # By feature name: numbers that are codes and not quantities.
     special_codes: Mapping[str, Collection[float]] = field(default_factory=dict)
 
+    def rows(self) -> Iterator[Row]:
+        return zip(*(column.values for column in self.features), strict=True)
+
     def take(self, positions: Sequence[int]) -> "Sample":
         """The records at two or more positions."""
         pick = itemgetter(*positions)
@@ -75,7 +78,7 @@ class Learner(Protocol):
     def estimate(self, row: Row, reasons_from: float = 2.0) -> Estimate:
         """`impacts` is filled at least when the probability of bad is `reasons_from` or more."""
 
-    def estimate_all(self, columns: Sequence[Sequence[Value]], reasons_from: float = 2.0) -> list[Estimate]:
+    def estimate_all(self, rows: Iterable[Row], reasons_from: float = 2.0) -> list[Estimate]:
         """The same answers as `estimate`, for many applicants."""
 
     def features_used(self, row: Row) -> Collection[int]:

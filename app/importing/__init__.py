@@ -1,5 +1,6 @@
 """The one file reader: bytes to records, and records to typed columns."""
 
+from app.importing.containers import is_packed
 from app.importing.dataset import Dataset, read_dataset
 from app.importing.notes import FileWarning, Skipped
 from app.importing.options import Limits, ReadOptions
@@ -16,6 +17,7 @@ __all__ = [
     "Rows",
     "Skipped",
     "describe_columns",
+    "is_packed",
     "read_dataset",
     "read_rows",
 ]

@@ -28,6 +28,11 @@ _JSON_AFTER_TEXT = re.compile(r'^[ \t\[]*\{\s*"[^"]', re.MULTILINE)
 _OTHER_DOCUMENT = re.compile(r"\s*<(?:\?xml|!doctype|html|table|meta)|%PDF|PAR1", re.IGNORECASE)
 
 
+def is_packed(file: IO[bytes]) -> bool:
+    """A small gzip file or workbook can unpack to a great deal."""
+    return _start(file).startswith((_GZIP, XLSX, XLS))
+
+
 def unpacked(file: IO[bytes], limits: Limits, cleanup: ExitStack) -> tuple[IO[bytes], int]:
     """The file's content, out of its gzip wrapping if it has one, and its size."""
     size = file.seek(0, os.SEEK_END)

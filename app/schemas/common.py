@@ -17,6 +17,11 @@ Real = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Text = Annotated[str, Field(max_length=500)]
 
 
+def example(**body: Any) -> ConfigDict:
+    """A request that succeeds against the demo."""
+    return ConfigDict(json_schema_extra={"examples": [body]})
+
+
 class Input(BaseModel):
     """A misspelt field is refused, never ignored."""
 
@@ -44,6 +49,7 @@ class Failure(BaseModel):
     code: str = Field(description="Stable, for programs.")
     detail: str = Field(description="The cause and the way out.")
     errors: list[FieldError] = []
+    evidence: dict[str, str] = Field({}, description="With `outcome_leak`: why each is suspected.")
     suspects: list[str] = Field([], description="With `outcome_leak`: the columns that give it away.")
 
 

@@ -5,8 +5,8 @@ from pydantic import BaseModel, Field
 
 from app.core.table import ColumnType, Value
 from app.core.values import ColumnFormat
-from app.importing import FileWarning, ReadOptions, Skipped
-from app.schemas.common import MAX_INTEGER, Input, Name, Number, Text
+from app.importing import ColumnInfo, FileWarning, ReadOptions, Skipped
+from app.schemas.common import MAX_INTEGER, Input, Name, Number, Text, example
 from app.schemas.jobs import JobState
 
 _TypeOption = Annotated[str, Field(pattern=f"^.{{1,500}}:({'|'.join(get_args(ColumnType))})$")]
@@ -43,6 +43,10 @@ class DatasetColumn(BaseModel):
     unit: str | None = None
     format: ColumnFormat
 
+    @classmethod
+    def of(cls, info: ColumnInfo) -> "DatasetColumn":
+        return cls(**vars(info), type=info.format.type, unit=info.format.unit)
+
 
 class Dataset(JobState):
     name: str
@@ -61,7 +65,9 @@ class Record(BaseModel):
 
 
 class CollectRequest(Input):
-    name: Name = Field(description="The new dataset's name.", examples=["loans-with-outcomes"])
+    model_config = example(name="loans-with-outcomes", include_original=True)
+
+    name: Name = Field(description="The new dataset's name.")
     include_original: bool = Field(False, strict=True, description="Add the version's training records.")
     version: Number | None = Field(
         None, description="Whose columns and labels to use. Default: the champion."

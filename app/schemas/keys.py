@@ -3,16 +3,17 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from app.schemas.common import Input
+from app.schemas.common import Input, example
 
 Role = Literal["scorer", "analyst", "admin"]
 
 
 class KeyRequest(Input):
+    model_config = example(name="loan-approval", role="scorer")
+
     name: str = Field(
         pattern=r"^[^\x00-\x1f]{1,100}$",
         description="Who calls with it. Keys that share a name are one caller, so a key can be rotated.",
-        examples=["loan-approval"],
     )
     role: Role
 

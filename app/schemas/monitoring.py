@@ -1,10 +1,10 @@
 from dataclasses import dataclass
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from app.core.policy import Decision
 from app.core.serving.drift import Figures
-from app.schemas.common import Number
+from app.schemas.common import Number, example
 from app.schemas.predictions import Period
 from app.schemas.registry import Cutoffs, PolicyChoice
 from app.schemas.scoring import VersionChoice
@@ -27,7 +27,7 @@ class Monitoring(Figures):
 
 
 class BacktestRequest(Period):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"version": 1}]})
+    model_config = example(version=2)
 
     version: Number | None = Field(None, description="The challenger. Default: the champion.")
     policy: PolicyChoice | None = Field(None, description="Default: what would apply if it became champion.")

@@ -2,14 +2,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, field_validator
+from pydantic import BaseModel, Field, StrictBool, StrictInt, field_validator
 
 from app.core.id3 import Rule
 from app.core.learner import Algorithm, Preset
 from app.core.policy import Policy
 from app.core.training import Excluded, ModelWarning, Report, TrainingSpec, Validation
 from app.core.values import as_text
-from app.schemas.common import Input, Name, Number, Real, Text
+from app.schemas.common import Input, Name, Number, Real, Text, example
 from app.schemas.jobs import JobState
 
 _Columns = Annotated[list[Text], Field(max_length=2000)]
@@ -18,9 +18,7 @@ _Probability = Annotated[Real, Field(ge=0, le=1)]
 
 
 class TrainingRequest(Input):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"dataset": "loans", "target": "status", "bad_labels": ["default"]}]}
-    )
+    model_config = example(dataset="loans", target="status", bad_labels=["default"])
 
     dataset: Name
     target: Text = Field(description="The column that holds the outcome.")
@@ -141,11 +139,7 @@ class PolicyChoice(Input):
 
 
 class AliasRequest(Input):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [{"version": 1, "policy": {"approve_below": 0.14, "decline_above": 0.2}}]
-        }
-    )
+    model_config = example(version=1, policy={"approve_below": 0.14, "decline_above": 0.2})
 
     version: Number
     policy: PolicyChoice | None = Field(None, description="Without it, a policy set earlier stays.")
@@ -153,7 +147,9 @@ class AliasRequest(Input):
 
 
 class RollbackRequest(Input):
-    from_version: Number = Field(description="The version that you believe is live.", examples=[1])
+    model_config = example(from_version=1)
+
+    from_version: Number = Field(description="The version that you believe is live.")
 
 
 class AliasState(BaseModel):

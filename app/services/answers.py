@@ -1,13 +1,13 @@
-"""A version under a policy, turning applicants into the JSON of `schemas.scoring.Prediction`.
+"""A version under a policy, turning applicants into the JSON of `schemas.scoring.Answer`.
 
-The text is put together from parts that are rendered once, since this runs for every applicant.
+Everything that follows from an estimate is rendered once and kept, since a tree has few estimates to give.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
-import orjson
+from orjson import dumps
 
 from app.core.evaluation import most_probable
 from app.core.id3 import DecisionTree
@@ -15,18 +15,36 @@ from app.core.knn import Neighbours
 from app.core.learner import BAD, Estimate
 from app.core.policy import Decision, Policy
 from app.core.reasons import wording
-from app.core.serving.binding import Binder, Bound, Notice
+from app.core.serving.binding import Binder, Notice
+from app.core.serving.features import Feature
 from app.core.serving.model import Decider, Model
 from app.core.serving.traces import Tracer
 from app.core.table import Row
 from app.core.values import ColumnFormat
 from app.services.registry import VersionRow
+from app.services.tidy_json import TidyReader
 
 _MOST_NEIGHBOURS = 100
+_NO_WARNINGS = b',"warnings":[]}'
 
 
-def to_json(value: Any) -> str:
-    return orjson.dumps(value).decode()
+class _Reason(NamedTuple):
+    """The JSON on either side of the applicant's value. The words differ when that is blank."""
+
+    position: int
+    opening: bytes
+    impact: bytes
+    words: tuple[bytes, ...]
+
+
+class Verdict(NamedTuple):
+    decision: Decision | None
+    probability: float
+    # Its part of the trace.
+    traced: str
+    # The answer from `model` to its end, with neither reasons nor warnings.
+    text: bytes
+    reasons: Sequence[_Reason] = ()
 
 
 class Serving:
@@ -46,31 +64,35 @@ class Serving:
         self.binder = Binder(self.profile.features, [*self.profile.columns, "application_id"])
         self._decider = policy and Decider(model, policy)
         self._reasons_from = policy.approve_below if policy else 2.0
-        self._wordings = [
-            [vars(wording(feature.name, feature.format.type, blank, policy)) for blank in (False, True)]
-            for feature in self.profile.features
-        ]
-        self._verdict = lru_cache(maxsize=2048)(self._render_verdict)
+        self._reason_parts = [_reason_parts(feature, policy) for feature in self.profile.features]
+        self._verdict = lru_cache(maxsize=1024)(self._make_verdict)
+        self._result = lru_cache(maxsize=1024)(self._render_result)
+
+    @cached_property
+    def tidy(self) -> TidyReader:
+        return TidyReader(self.profile, self.binder)
 
     def binder_for(self, formats: Mapping[str, ColumnFormat], id_field: str | None = None) -> Binder:
         """For a file that writes some features in its own way, or holds its ids in a column of its own."""
         if not formats and id_field in (None, "application_id", self.profile.id_column):
             return self.binder
-        accepted = [*self.profile.columns, "application_id", id_field or ""]
-        return Binder(self.profile.features, accepted, formats)
+        return Binder(
+            self.profile.features, [*self.profile.columns, "application_id", id_field or ""], formats
+        )
 
-    def answer(self, bound: Bound) -> tuple[Decision | None, str, str]:
-        """The decision, the answer's fields from `model` on, and the result's part of the trace."""
-        estimate = self.model.learner.estimate(bound.row, self._reasons_from)
-        if self._decider:
-            decision, notices = self._decider.decide(bound, estimate)
-            counts_against = estimate.probabilities[BAD] >= self._reasons_from
-            reasons = self._reasons(estimate, bound.row) if counts_against else "[]"
-        else:
-            decision, notices, reasons = None, bound.notices, "null"
-        verdict, traced = self._verdict(estimate.probabilities, decision)
-        warnings = _warnings(notices) if notices else "[]"
-        return decision, f'{verdict},"reasons":{reasons},"warnings":{warnings}', traced
+    def answer(
+        self, rows: Sequence[Row], notices: Mapping[int, Sequence[Notice]]
+    ) -> tuple[list[Verdict], list[bytes]]:
+        """Each row's verdict, and its answer from `model` on. `notices` goes by position."""
+        estimates = self.model.learner.estimate_all(rows, self._reasons_from)
+        verdicts = list(map(self._verdict, estimates))
+        texts = [
+            _with_reasons(each, row) if each.reasons else each.text
+            for each, row in zip(verdicts, rows, strict=True)
+        ]
+        for at in range(len(rows)) if self.policy and self.policy.refer_if_missing else notices:
+            verdicts[at], texts[at] = self._with_notices(rows[at], estimates[at], notices.get(at, ()))
+        return verdicts, texts
 
     def explanation(self, row: Row) -> dict[str, Any]:
         learner, classes = self.model.learner, self.profile.classes
@@ -83,36 +105,53 @@ class Serving:
             }
         return {}
 
-    def _render_verdict(self, probabilities: tuple[float, ...], decision: Decision | None) -> tuple[str, str]:
+    def _with_notices(self, row: Row, estimate: Estimate, notices: Sequence[Notice]) -> tuple[Verdict, bytes]:
+        decision = None
+        if self._decider:
+            decision, notices = self._decider.decide(row, notices, estimate)
+        verdict = self._verdict(estimate, decision)
+        text = _with_reasons(verdict, row) if verdict.reasons else verdict.text
+        warnings = [{"feature": each.feature, "code": each.code, "detail": each.detail} for each in notices]
+        return verdict, b'%b,"warnings":%b}' % (text.removesuffix(_NO_WARNINGS), dumps(warnings))
+
+    def _make_verdict(self, estimate: Estimate, decision: Decision | None = None) -> Verdict:
+        """A `decision` overrules the score's."""
+        plain = self._result(estimate.probabilities, decision)
+        if plain.probability < self._reasons_from:
+            return plain
+        parts = self._reason_parts
+        reasons = [_Reason(at, parts[at][0], dumps(impact), parts[at][1]) for at, impact in estimate.impacts]
+        return Verdict(plain.decision, plain.probability, plain.traced, plain.text, reasons)
+
+    def _render_result(self, probabilities: tuple[float, ...], decision: Decision | None) -> Verdict:
         policy, classes, top = self.policy, self.profile.classes, most_probable(probabilities)
-        score = probabilities[BAD] if policy else max(probabilities)
-        verdict = {
+        probability = probabilities[BAD] if policy else max(probabilities)
+        decision = decision or (policy.decide(probability) if policy else None)
+        fields = {
             "model": self.name,
             "version": self.number,
             "decision": decision,
-            "probability_bad": policy and score,
-            "score": policy and policy.score(score),
+            "probability_bad": policy and probability,
+            "score": policy and policy.score(probability),
             "policy": policy
             and {"approve_below": policy.approve_below, "decline_above": policy.decline_above},
             "label": None if top is None else classes[top],
             "probabilities": dict(zip(classes, probabilities, strict=True)),
+            "reasons": policy and [],
+            "warnings": [],
         }
-        return to_json(verdict)[1:-1], self.tracer.result(decision, score)
-
-    def _reasons(self, estimate: Estimate, row: Row) -> str:
-        features, wordings = self.profile.features, self._wordings
-        return to_json(
-            [
-                {
-                    "feature": features[at].name,
-                    "value": row[at],
-                    "impact": impact,
-                    **wordings[at][row[at] is None],
-                }
-                for at, impact in estimate.impacts
-            ]
-        )
+        return Verdict(decision, probability, self.tracer.result(decision, probability), dumps(fields)[1:])
 
 
-def _warnings(notices: Sequence[Notice]) -> str:
-    return to_json([{"feature": each.feature, "code": each.code, "detail": each.detail} for each in notices])
+def _reason_parts(feature: Feature, policy: Policy | None) -> tuple[bytes, tuple[bytes, ...]]:
+    wordings = (wording(feature.name, feature.format.type, blank, policy) for blank in (False, True))
+    return b'{"feature":%b,"value":' % dumps(feature.name), tuple(b"," + dumps(each)[1:] for each in wordings)
+
+
+def _with_reasons(verdict: Verdict, row: Row) -> bytes:
+    pieces = [verdict.text[: -len(_NO_WARNINGS) - 1]]
+    for at, opening, impact, words in verdict.reasons:
+        value = row[at]
+        pieces += (opening, dumps(value), b',"impact":', impact, words[value is None], b",")
+    pieces[-1] = b"]" + _NO_WARNINGS
+    return b"".join(pieces)

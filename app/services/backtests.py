@@ -95,7 +95,7 @@ def backtest(database: Database, name: str, request: BacktestRequest) -> Backtes
                 at_fault.update(field for field, _ in error.faults)
                 continue
             estimate = model.learner.estimate(bound.row)
-            decision, is_bad = decider.decide(bound, estimate)[0], ended.get(row.outcome_key)
+            decision, is_bad = decider.decide(*bound, estimate)[0], ended.get(row.outcome_key)
             scored += 1
             logged.add(row.decision, traces.read_probability(row.trace[traces.PROBABILITY]), is_bad)
             challenger.add(decision, estimate.probabilities[BAD], is_bad)

@@ -1,7 +1,7 @@
 """Making a dataset for retraining out of logged applicants whose loans have ended."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 
@@ -21,7 +21,6 @@ from app.services.keys import Caller
 from app.services.outcomes import final_keys
 from app.services.registry import VersionRow
 from app.services.serving_cache import choose
-from app.services.survey import Survey
 from app.store.bulk import in_groups
 from app.store.database import Database
 from app.store.types import now
@@ -72,7 +71,7 @@ def run_collection(attempt: Attempt) -> None:
     id_column = base.id_column or next((name for name in formats if fold(name) == _ID_COLUMN), _ID_COLUMN)
     formats[id_column] = ColumnFormat("text")
     id_index = list(formats).index(id_column)
-    survey, logged_ids = Survey(formats), set[Value]()
+    logged_ids: set[str] = set()
 
     def logged() -> Iterator[list[Value]]:
         for application_id, row in _logged_rows(database, version, formats):
@@ -96,13 +95,10 @@ def run_collection(attempt: Attempt) -> None:
                     row[id_index : id_index + 1] = [own_id]
                     yield row
 
-    def surveyed() -> Iterator[Sequence[list[Value]]]:
-        for rows in in_groups(chain(logged(), original()), records.rows_a_transaction(len(formats))):
-            survey.add(rows)
-            yield rows
-
-    count = max(records.write(attempt, surveyed(), 0, id_index))
-    imports.finish(attempt, survey.columns(), count, count, id_column=id_column)
+    chunks = in_groups(chain(logged(), original()), records.rows_a_transaction(len(formats)))
+    count = max(records.write(attempt, chunks, 0, id_index))
+    columns = records.describe(formats, records.read(database, attempt.dataset_id, count))
+    imports.finish(attempt, columns, count, count, id_column=id_column)
 
 
 def _logged_rows(

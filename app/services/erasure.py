@@ -16,16 +16,14 @@ from app.core.serving.forgetting import Lost, forget
 from app.core.values import as_text
 from app.errors import NotFoundError
 from app.services import artifacts, datasets, jobs, predictions, records, registry
-from app.services.answers import to_json
 from app.services.artifacts import Packed
 from app.services.collection import copied_id, dataset_source, log_source
 from app.services.datasets import DatasetRow
 from app.services.freshness import wait_out_caches
 from app.services.keys import Caller
-from app.services.survey import Survey
 from app.store import tables
 from app.store.database import Database
-from app.store.types import now
+from app.store.types import now, to_json
 
 # The datasets that may hold the person, each with the id that it would know them by.
 Targets = list[tuple[DatasetRow, str]]
@@ -199,15 +197,12 @@ def _prepare(database: Database, dataset: DatasetRow, record_id: str, ready: Seq
     change = _Change(dataset, [record.position for record in found], {}, [])
     if not (found and (record := min(found)).position <= dataset.last_position):
         return change
-    survey = Survey({column.name: column.format for column in datasets.columns_of(dataset)})
-    for chunk in records.read(database, dataset.id, dataset.last_position):
-        survey.add([row for id_, row in zip(*chunk, strict=True) if id_ != record_id])
-    columns = survey.columns()
+    before = datasets.columns_of(dataset)
+    others = (chunk.without(record_id) for chunk in records.read(database, dataset.id, dataset.last_position))
+    columns = records.describe({column.name: column.format for column in before}, others)
     lost = {
-        column.name: Lost(
-            [] if value is None or survey.has(column.name, value) else [value], column.min, column.max
-        )
-        for column, value in zip(columns, orjson.loads(record.cells), strict=True)
+        new.name: Lost([value] if new.distinct < old.distinct else [], new.min, new.max)
+        for old, new, value in zip(before, columns, orjson.loads(record.cells), strict=True)
     }
     quotes = [as_text(value) for each in lost.values() for value in each.values]
     change.figures = {

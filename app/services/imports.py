@@ -17,7 +17,6 @@ from app.schemas.jobs import JobKind
 from app.services import datasets, jobs, records, uploads
 from app.services.jobs import Attempt
 from app.services.keys import Caller
-from app.services.survey import Survey
 from app.store import tables
 from app.store.database import Database
 
@@ -84,7 +83,7 @@ def start_append(database: Database, name: str, file: BinaryIO, options: FileOpt
 def run_import(attempt: Attempt) -> None:
     options = ImportOptions(**attempt.payload)
     with _reading(attempt, options, options.id_column) as file:
-        columns = [_column(info) for info in file.columns]
+        columns = list(map(DatasetColumn.of, file.columns))
         last_position = _store(attempt, file, after=0)
     finish(attempt, columns, file.rows, last_position, id_column=file.id_column, **_notes(file))
 
@@ -98,10 +97,8 @@ def run_append(attempt: Attempt) -> None:
             new_ids = {row[id_index] for rows in file.chunks(1000) for row in rows}
             _refuse_taken_ids(records.read(attempt.database, dataset.id, dataset.last_position), new_ids)
         last_position = _store(attempt, file, after=dataset.last_position)
-    survey = Survey(known)
-    for chunk in records.read(attempt.database, dataset.id, last_position):
-        survey.add(chunk.rows)
-    finish(attempt, survey.columns(), dataset.rows + file.rows, last_position, **_notes(file))
+    columns = records.describe(known, records.read(attempt.database, dataset.id, last_position))
+    finish(attempt, columns, dataset.rows + file.rows, last_position, **_notes(file))
 
 
 def finish(
@@ -174,10 +171,6 @@ def _refuse_taken_ids(stored: Iterable[records.Chunk], new_ids: set[Value]) -> N
                 f"The dataset already has a record with the id `{min(map(str, taken))}`, so nothing was "
                 "added. Remove it from the file, or erase the stored record first.",
             )
-
-
-def _column(info: importing.ColumnInfo) -> DatasetColumn:
-    return DatasetColumn(**vars(info), type=info.format.type, unit=info.format.unit)
 
 
 def _notes(file: importing.Dataset) -> dict[str, Any]:

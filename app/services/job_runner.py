@@ -1,12 +1,12 @@
 """Running one attempt at a job, and recording how it ended."""
 
-import gc
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from app import logs
+from app.core.collector import collector_paused
 from app.core.learner import Progress
 from app.errors import LoanleafError, UnavailableError
 from app.schemas.jobs import JobKind
@@ -25,7 +25,7 @@ _BEAT_SECONDS = 0.5
 
 def run(attempt: Attempt, on_beat: Callable[[bool], None] = lambda held: None) -> None:
     """While it works, `on_beat` is told from another thread whether the job is still ours."""
-    with suppress(LeaseLostError), _heartbeat(attempt, on_beat), _collector_paused():
+    with suppress(LeaseLostError), _heartbeat(attempt, on_beat), collector_paused():
         try:
             _work(attempt)
         except (LeaseLostError, UnavailableError):
@@ -90,13 +90,3 @@ def _heartbeat(attempt: Attempt, on_beat: Callable[[bool], None]) -> Iterator[No
     finally:
         done.set()
         thread.join()
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    # A job holds millions of values and makes few cycles, so each collection would only walk them all.
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()

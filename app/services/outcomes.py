@@ -13,9 +13,9 @@ from app.importing import BrokenRow
 from app.schemas.datasets import FileOptions
 from app.schemas.predictions import OutcomeReceipt
 from app.services import datasets, predictions, registry, uploads
+from app.services.applicants import read_application_id
 from app.services.keys import Caller
 from app.services.registry import VersionRow
-from app.services.scoring import read_application_id
 from app.store import tables
 from app.store.bulk import insert_rows
 from app.store.database import Database

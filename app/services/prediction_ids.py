@@ -5,6 +5,7 @@ So one index finds a prediction, a request's predictions, and a model's log for 
 
 import random
 import time
+from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
 
@@ -22,8 +23,8 @@ def new_prefix(model_id: int) -> str:
     return f"{model_id:06x}{time.time_ns() // 1000:013x}{random.getrandbits(28):07x}"
 
 
-def for_row(prefix: str, row: int) -> str:
-    return f"{prefix}{row:06x}"
+def for_rows(prefix: str, rows: Iterable[int]) -> list[str]:
+    return [f"{prefix}{row:06x}" for row in rows]
 
 
 def made_at(prediction_id: str) -> datetime:

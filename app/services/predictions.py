@@ -115,15 +115,14 @@ def replay(database: Database, cache: ServingCache, prediction_id: str, caller: 
         raise GoneError("erased", "This applicant has been erased, so the prediction cannot be replayed.")
     serving = cache.as_it_was(row.version_id, row.alias_change_id)
     try:
-        _, fields, _ = serving.answer(
-            serving.binder_for(read_formats(row.formats)).bind(orjson.loads(row.applicant))
-        )
+        bound = serving.binder_for(read_formats(row.formats)).bind(orjson.loads(row.applicant))
     except ApplicantError as error:
         raise GoneError(
             "unreadable", f"The stored applicant can no longer be read: {error.faults[0][1]}"
         ) from None
     original = Answer.model_validate_json(row.answer)
-    replayed = Answer(**original.model_dump() | orjson.loads(f"{{{fields}}}"))
+    _, (fields,) = serving.answer([bound.row], {0: bound.notices})
+    replayed = Answer(**original.model_dump() | orjson.loads(b"{" + fields))
     # Notices about fields that the model ignores are no part of the result.
     same = original.model_dump(exclude={"warnings"}) == replayed.model_dump(exclude={"warnings"})
     made_at = prediction_ids.made_at(row.id).isoformat()

@@ -1,7 +1,7 @@
 """A dataset's records, read and written in short transactions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import orjson
@@ -9,7 +9,8 @@ from sqlalchemy import Connection, delete, func, select
 
 from app.core.learner import Progress
 from app.core.table import Column, Table, Value
-from app.core.values import category_key
+from app.core.values import ColumnFormat, category_key
+from app.importing import describe_columns
 from app.schemas.datasets import DatasetColumn
 from app.services.jobs import Attempt
 from app.store.bulk import insert_rows
@@ -25,6 +26,12 @@ class Chunk(NamedTuple):
     ids: Sequence[str]
     rows: list[list[Value]]
 
+    def without(self, record_id: str) -> "Chunk":
+        if record_id in self.ids:
+            at = self.ids.index(record_id)
+            return Chunk([*self.ids[:at], *self.ids[at + 1 :]], self.rows[:at] + self.rows[at + 1 :])
+        return self
+
 
 def rows_a_transaction(columns: int) -> int:
     return max(_CELLS_A_TRANSACTION // max(columns, 20), 1)
@@ -39,6 +46,10 @@ def read(database: Database, dataset_id: int, last_position: int) -> Iterator[Ch
         if found:
             ids, cells = zip(*found, strict=True)
             yield Chunk(ids, orjson.loads(f"[{','.join(cells)}]"))
+
+
+def describe(formats: Mapping[str, ColumnFormat], chunks: Iterable[Chunk]) -> list[DatasetColumn]:
+    return list(map(DatasetColumn.of, describe_columns(formats, (chunk.rows for chunk in chunks))))
 
 
 def write(

@@ -1,20 +1,22 @@
 """The one scoring path. Every protocol starts a run, scores its applicants with it, and records them."""
 
 import asyncio
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import repeat
 from typing import NamedTuple
 
+import orjson
 from sqlalchemy import Connection, select
 
 from app.core.policy import Decision
-from app.core.serving.binding import ApplicantError, Bound
-from app.core.values import as_text
-from app.errors import GoneError, InvalidError
-from app.schemas.common import MAX_ID_LENGTH, invalid_fields, pointer
+from app.core.serving.binding import ApplicantError
+from app.core.table import Row
+from app.errors import GoneError
 from app.schemas.scoring import ScoringOptions, VersionChoice
 from app.services import idempotency, prediction_ids
-from app.services.answers import Serving, to_json
+from app.services.answers import Serving
+from app.services.applicants import Applicants, applicant_error, read_application_id  # noqa: F401
 from app.services.freshness import BriefCache
 from app.services.group_commit import GroupCommit
 from app.services.idempotency import Claim, Ticket
@@ -24,22 +26,32 @@ from app.store.bulk import insert_rows
 from app.store.database import Database
 from app.store.tables import predictions
 
-_DEEPEST_FIELD = 16
+# A row of the log. A plain tuple, as one is made for every applicant.
+Entry = tuple[str, int, int | None, str, str | None, Decision | None, str, str, str | None, str]
+_COLUMNS = (
+    "id",
+    "version_id",
+    "alias_change_id",
+    "caller",
+    "application_id",
+    "decision",
+    "trace",
+    "applicant",
+    "formats",
+    "answer",
+)
 
 
-class Entry(NamedTuple):
-    """A row of the log."""
+class Scored(NamedTuple):
+    decisions: list[Decision | None]
+    answers: list[bytes]
+    # Empty in a dry run.
+    entries: list[Entry]
 
+
+class Outcome(NamedTuple):
     id: str
-    version_id: int
-    alias_change_id: int | None
-    caller: str
-    application_id: str | None
     decision: Decision | None
-    trace: str
-    applicant: str
-    formats: str | None
-    answer: str
 
 
 class Plan(NamedTuple):
@@ -54,32 +66,46 @@ class Plan(NamedTuple):
     is_retry: bool = False
 
 
-class Run:
-    def __init__(self, plan: Plan, serving: Serving) -> None:
-        self.plan = plan
-        self.serving = serving
-        self._month = prediction_ids.month_of(plan.prefix)
+class Run(NamedTuple):
+    plan: Plan
+    serving: Serving
 
-    def score(
-        self, row: int, application_id: str | None, bound: Bound, sent: str, formats: str | None = None
-    ) -> Entry:
+    def score(self, applicants: Applicants) -> Scored:
         version_id, change_id, prefix, caller, options, _, _ = self.plan
-        decision, fields, traced = self.serving.answer(bound)
+        verdicts, texts = self.serving.answer(applicants.rows, applicants.notices)
+        decisions = [verdict.decision for verdict in verdicts]
+        named = zip(map(orjson.dumps, applicants.ids), texts, strict=True)
         if options.dry_run:
-            id_, shown_id, trace = "", "null", ""
-        else:
-            id_ = prediction_ids.for_row(prefix, row)
-            shown_id, trace = f'"{id_}"', f"{self._month}{traced}{self.serving.tracer.bands(bound.row)}"
-        application = "null" if application_id is None else to_json(application_id)
-        answer = f'{{"id":{shown_id},"application_id":{application},{fields}}}'
-        return Entry(
-            id_, version_id, change_id, caller, application_id, decision, trace, sent, formats, answer
+            return Scored(decisions, [b'{"id":null,"application_id":%b,%b' % each for each in named], [])
+        month, bands = prediction_ids.month_of(prefix), self.serving.tracer.bands(applicants.rows)
+        ids = prediction_ids.for_rows(prefix, applicants.numbers)
+        answers = [
+            b'{"id":"%b","application_id":%b,%b' % (id_.encode(), *each)
+            for id_, each in zip(ids, named, strict=True)
+        ]
+        entries = zip(
+            ids,
+            repeat(version_id),
+            repeat(change_id),
+            repeat(caller),
+            applicants.ids,
+            decisions,
+            [f"{month}{verdict.traced}{own}" for verdict, own in zip(verdicts, bands, strict=True)],
+            [str(sent, "utf-8") for sent in applicants.sent],
+            repeat(applicants.formats),
+            map(bytes.decode, answers),
         )
+        return Scored(decisions, answers, list(entries))
 
-    def explained(self, answer: str, bound: Bound) -> str:
-        """The explanation is never stored, as neighbours are other customers."""
-        explanation = self.serving.explanation(bound.row)
-        return f"{answer[:-1]},{to_json(explanation)[1:]}" if explanation else answer
+    def explained(self, answers: list[bytes], rows: Sequence[Row]) -> list[bytes]:
+        """If that was asked for. An explanation is never stored, as neighbours are other customers."""
+        if not self.plan.options.explain:
+            return answers
+        explanations = map(self.serving.explanation, rows)
+        return [
+            b"%b,%b" % (answer[:-1], orjson.dumps(more)[1:]) if more else answer
+            for answer, more in zip(answers, explanations, strict=True)
+        ]
 
 
 class Scoring:
@@ -130,76 +156,43 @@ class Scoring:
         if run.plan.ticket and not run.plan.is_retry:
             await asyncio.to_thread(self._release, run.plan.ticket)
 
-    def record(self, run: Run, entries: Sequence[Entry]) -> Awaitable[Sequence[Entry]]:
-        """Starts storing the entries. Gives them back once durable; a retry gets those first stored."""
-        if run.plan.options.dry_run or not entries:
-            return asyncio.sleep(0, entries)
-        if run.plan.ticket is None:
-            return self._log.submit(entries)
-        stored = self._keyed_log.submit(entries)
-        return self._first_stored(stored) if run.plan.is_retry else stored
+    async def record(self, run: Run, scored: Scored) -> list[bytes]:
+        """Gives the answers once they are durable. A retry gets those that were first stored."""
+        if scored.entries:
+            await (self._keyed_log if run.plan.ticket else self._log).submit(scored.entries)
+            if run.plan.is_retry:
+                return await asyncio.to_thread(self._first_stored, [entry[0] for entry in scored.entries])
+        return scored.answers
 
     async def predict(
         self, run: Run, application_id: str | None, applicant: Mapping[str, object]
-    ) -> tuple[Entry, str]:
-        """The log's entry, and the answer to give."""
+    ) -> tuple["Outcome", bytes]:
+        applicants = Applicants()
         try:
-            bound = run.serving.binder.bind(applicant)
-            sent = as_sent(applicant, bound)
+            applicants.add(1, application_id, applicant, run.serving.binder)
         except ApplicantError as error:
             await self.abandon(run)
             raise applicant_error(error, "applicant") from None
-        (entry,) = await self.record(run, [run.score(1, application_id, bound, sent)])
-        return entry, run.explained(entry.answer, bound) if run.plan.options.explain else entry.answer
+        scored = run.score(applicants)
+        return Outcome(scored.entries[0][0] if scored.entries else "", scored.decisions[0]), run.explained(
+            await self.record(run, scored), applicants.rows
+        )[0]
 
-    async def _first_stored(self, stored: Awaitable[Sequence[Entry]]) -> list[Entry]:
-        return await asyncio.to_thread(self._read_back, await stored)
-
-    def _read_back(self, entries: Sequence[Entry]) -> list[Entry]:
-        span = predictions.c.id.between(entries[0].id, entries[-1].id)
+    def _first_stored(self, ids: Sequence[str]) -> list[bytes]:
+        stored = select(predictions).where(predictions.c.id.between(ids[0], ids[-1]))
         with self.database.read() as connection:
-            first = {row.id: row for row in connection.execute(select(predictions).where(span))}
+            first = {row.id: row for row in connection.execute(stored)}
         if any(row.erased_at for row in first.values()):
             raise GoneError(
                 "erased", "The answer to this request has been erased. Use a new Idempotency-Key."
             )
-        return [entry._replace(answer=first[entry.id].answer) for entry in entries]
+        return [first[id_].answer.encode() for id_ in ids]
 
     def _release(self, ticket: Ticket) -> None:
         with self.database.write() as connection:
             idempotency.release(connection, ticket)
 
 
-def read_application_id(cell: object) -> str | None:
-    """Raises ApplicantError. A blank is no id."""
-    is_exact = isinstance(cell, str) or type(cell) is int or (type(cell) is float and abs(cell) < 2**53)
-    if cell is None or (is_exact and len(text := as_text(cell)) <= MAX_ID_LENGTH):
-        return None if cell is None else text or None
-    detail = f"`application_id` must be text of at most {MAX_ID_LENGTH} characters."
-    raise ApplicantError([("application_id", detail)])
-
-
-def as_sent(applicant: Mapping[str, object], bound: Bound) -> str:
-    if len(applicant) > len(bound.row):
-        _refuse_deep_nesting(applicant)
-    return to_json(applicant)
-
-
-def applicant_error(error: ApplicantError, *within: str) -> InvalidError:
-    return invalid_fields(
-        "invalid_applicant", [(pointer(*within, field), why) for field, why in error.faults]
-    )
-
-
-def _refuse_deep_nesting(applicant: Mapping[str, object]) -> None:
-    for field, value in applicant.items():
-        level, depth = [value], 0
-        while level := [part for part in level if isinstance(part, dict | list)]:
-            if (depth := depth + 1) > _DEEPEST_FIELD:
-                raise ApplicantError([(field, f"A field may nest at most {_DEEPEST_FIELD} deep.")])
-            level = [inner for part in level for inner in (part.values() if isinstance(part, dict) else part)]
-
-
 def _insert(connection: Connection, entries: list[Entry], on_conflict: str = "") -> list[Entry]:
-    insert_rows(connection, predictions, Entry._fields, entries, on_conflict)
+    insert_rows(connection, predictions, _COLUMNS, entries, on_conflict)
     return entries

@@ -11,7 +11,8 @@ from pydantic import ValidationError
 from app.errors import InvalidError, TooLargeError
 from app.schemas.common import invalid_request
 from app.schemas.inference import InferenceRequest, InferenceResponse, ModelMetadata, Tensor, TensorMetadata
-from app.services.answers import Serving, to_json
+from app.services.answers import Serving
+from app.store.types import to_json
 
 MAX_ROWS = 5000
 _CREDIT_OUTPUTS = {"decision": "BYTES", "probability_bad": "FP64", "score": "INT64", "reasons": "BYTES"}

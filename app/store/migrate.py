@@ -8,6 +8,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 
+from app import logs
 from app.errors import ConflictError
 from app.store.database import Database
 
@@ -17,8 +18,7 @@ _PACKAGE = Path(__file__).parent.parent
 _SCRIPTS = next(path for path in (_PACKAGE / "migrations", _PACKAGE.parent / "migrations") if path.is_dir())
 
 
-def migrate(database: Database) -> bool:
-    """Whether there was anything to do."""
+def migrate(database: Database) -> None:
     with database.read() as connection, database.writers_turn():
         if database.file:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
@@ -32,7 +32,8 @@ def migrate(database: Database) -> bool:
         if changed and database.file and connection.exec_driver_sql("PRAGMA foreign_key_check").first():
             raise ConflictError("migration_failed", "The migration would orphan rows, so it was undone.")
         connection.commit()
-        return changed
+    if changed:
+        logs.info("migrated")
 
 
 def alembic_config(connection: Connection) -> Config:

@@ -1,5 +1,6 @@
 """Column types that behave the same in SQLite and Postgres."""
 
+import time
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,7 +15,11 @@ ExactText = Text().with_variant(Text(collation="C"), "postgresql")
 
 
 def now() -> datetime:
-    return datetime.now(UTC)
+    return from_micros(time.time_ns() // 1000)
+
+
+def to_json(value: object) -> str:
+    return orjson.dumps(value).decode()
 
 
 def to_micros(moment: datetime) -> int:
@@ -46,7 +51,7 @@ class Json(TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else orjson.dumps(value).decode()
+        return None if value is None else to_json(value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else orjson.loads(value)

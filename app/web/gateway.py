@@ -61,9 +61,7 @@ class Gateway:
             if not status:
                 status = message["status"]
                 message["headers"].append((b"x-request-id", request_id))
-                if status >= 300 and (
-                    scope["content_length"] > MAX_JSON_BYTES or b"transfer-encoding" in headers
-                ):
+                if (status >= 300 or "user" not in scope) and _has_large_body(scope, headers):
                     # Keeping the connection would mean reading the rest of the body.
                     message["headers"].append((b"connection", b"close"))
             return send(message)
@@ -122,6 +120,10 @@ class Gateway:
                     "seconds": seconds,
                 }
             )
+
+
+def _has_large_body(scope: Scope, headers: dict[bytes, bytes]) -> bool:
+    return scope["content_length"] > MAX_JSON_BYTES or b"transfer-encoding" in headers
 
 
 def _own_path(scope: Scope) -> str:

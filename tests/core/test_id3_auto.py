@@ -39,7 +39,7 @@ QUICK = {
 def test_a_tuned_model_ranks_new_loans_and_its_params_reproduce_it(algorithm):
     sample, test, shares = loans(1000), loans(2000, seed=1), []
     model = algorithm.fit(sample, "auto", {}, shares.append)
-    risks = [estimate.probabilities[1] for estimate in model.estimate_all(columns_of(test))]
+    risks = [estimate.probabilities[1] for estimate in model.estimate_all(test.rows())]
     assert roc_auc_score(test.labels, risks) > 0.7
     assert 0 < min(risks) < max(risks) < 1
     assert fit(sample, "auto", algorithm, **model.params).to_data() == model.to_data()
@@ -98,7 +98,7 @@ def test_alone_in_a_batch_and_after_storage_the_answer_is_the_same(algorithm, pr
     model.set_reference(columns_of(sample))
     rows = [*strangers(sample), (None,) * 4]
     alone = [model.estimate(row, 0.3) for row in rows]
-    assert stored(model, algorithm).estimate_all(list(zip(*rows, strict=True)), 0.3) == alone
+    assert stored(model, algorithm).estimate_all(rows, 0.3) == alone
     assert all(sum(estimate.probabilities) == pytest.approx(1) for estimate in alone)
 
 

@@ -56,7 +56,7 @@ class TestFiveApplicants:
     def test_everyone_who_is_not_approved_gets_a_reason(self):
         five = five_applicants()
         model = with_reference(fit(five), five, 0.5)
-        estimates = model.estimate_all(columns_of(five), 0.5)
+        estimates = model.estimate_all(five.rows(), 0.5)
         debt, income, married = range(3)
         assert [estimate.impacts[0][0] for estimate in estimates[1:]] == [debt, married, income, income]
         assert estimates[3].impacts == ((income, pytest.approx(1 / 3)),)
@@ -95,7 +95,7 @@ class TestPitfalls:
         model.set_reference(columns_of(sample))
         queries = [rows[0], [None] * 6, [8.0, "other", "new", 1e308, -1.0, "boat"]]
         alone = [model.estimate(query, 0) for query in queries]
-        assert reloaded(model).estimate_all(list(zip(*queries, strict=True)), 0) == alone
+        assert reloaded(model).estimate_all(queries, 0) == alone
         for probabilities, impacts in alone:
             assert sum(probabilities) == pytest.approx(1)
             assert all(0 < impact <= 1 for _, impact in impacts)
@@ -115,7 +115,9 @@ class TestPitfalls:
         shuffled = history.take(random.Random(0).sample(range(1500), 1500))
         backwards = replace(shuffled, features=shuffled.features[::-1])
         first, second = (fit(own, metric=metric, k=9, weighting="distance") for own in (history, backwards))
-        assert first.estimate_all(columns_of(applicants)) == second.estimate_all(columns_of(applicants)[::-1])
+        assert first.estimate_all(applicants.rows()) == second.estimate_all(
+            row[::-1] for row in applicants.rows()
+        )
 
     def test_the_hash_seed_changes_nothing(self):
         script = (

@@ -8,7 +8,6 @@ from sklearn.metrics import roc_auc_score
 from app.core.learner import BAD, GOOD, MANY_RARE
 from tests.core.test_knn_support import (
     METRICS,
-    columns_of,
     fit,
     loan_history,
     new_applicants,
@@ -106,7 +105,7 @@ class TestReasons:
 
     def test_from_the_threshold_up_there_are_one_to_four_ranked_reasons(self, metric):
         applicants = new_applicants()
-        for probabilities, impacts in tuned(metric).estimate_all(columns_of(applicants), 0.25):
+        for probabilities, impacts in tuned(metric).estimate_all(applicants.rows(), 0.25):
             sizes = [impact for _, impact in impacts]
             assert len(sizes) in ((1, 2, 3, 4) if probabilities[BAD] >= 0.25 else (0,))
             assert sizes == sorted(sizes, reverse=True)
@@ -114,5 +113,5 @@ class TestReasons:
 
     def test_a_stored_model_gives_the_same_answers(self, metric):
         applicants = new_applicants()
-        columns = columns_of(applicants)
-        assert reloaded(tuned(metric)).estimate_all(columns, 0.4) == tuned(metric).estimate_all(columns, 0.4)
+        rows = list(applicants.rows())
+        assert reloaded(tuned(metric)).estimate_all(rows, 0.4) == tuned(metric).estimate_all(rows, 0.4)

@@ -110,8 +110,8 @@ def test_another_hash_seed_gives_the_same_model(algorithm):
 def test_a_stored_model_gives_the_same_answers(algorithm, preset):
     model = model_of(algorithm, preset)
     loaded = LEARNERS[algorithm].load(json.loads(json.dumps(model.learner.to_data(), allow_nan=False)))
-    columns = [values(FEW_NEW, feature.name) for feature in model.sample.features]
-    assert loaded.estimate_all(columns, 0.0) == model.learner.estimate_all(columns, 0.0)
+    rows = list(zip(*(values(FEW_NEW, feature.name) for feature in model.sample.features), strict=True))
+    assert loaded.estimate_all(rows, 0.0) == model.learner.estimate_all(rows, 0.0)
 
 
 def test_tuning_ignores_the_order_of_rows_and_its_params_give_the_same_model_again(algorithm):
@@ -128,7 +128,7 @@ def test_every_applicant_gets_the_same_finite_answer_alone_and_in_a_batch(algori
     copy = {feature.name: feature.values[0] for feature in model.sample.features}
     odd = [{}, dict.fromkeys(copy), {"home": "boat"}, {"income": 1e300, "debt": -1e300, "same": 2.0}]
     rows = [row(model, **(copy | changes)) for changes in odd]
-    batch = model.learner.estimate_all(list(zip(*rows, strict=True)), 0.0)
+    batch = model.learner.estimate_all(rows, 0.0)
     assert batch == [model.learner.estimate(each, 0.0) for each in rows]
     assert all(math.fsum(estimate.probabilities) == pytest.approx(1) for estimate in batch)
 
@@ -137,8 +137,8 @@ def test_every_decline_has_ranked_reasons_that_the_report_lists(algorithm):
     model = model_of(algorithm)
     listed = {reason.feature for reason in model.report.reasons}
     policy = model.suggested_policy
-    columns = [values(FEW_NEW, feature.name) for feature in model.sample.features]
-    estimates = model.learner.estimate_all(columns, policy.approve_below)
+    rows = list(zip(*(values(FEW_NEW, feature.name) for feature in model.sample.features), strict=True))
+    estimates = model.learner.estimate_all(rows, policy.approve_below)
     turned_away = [each for each in estimates if policy.decide(each.probabilities[1]) != "approve"]
     assert turned_away
     for estimate in turned_away:

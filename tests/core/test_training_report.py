@@ -40,9 +40,9 @@ def fits(monkeypatch):
             def __getattr__(self, name):
                 return getattr(learner, name)
 
-            def estimate_all(self, columns):
-                entry.scored += zip(*columns, strict=True)
-                return learner.estimate_all(columns)
+            def estimate_all(self, rows):
+                entry.scored += (rows := list(rows))
+                return learner.estimate_all(rows)
 
         return Watched()
 

@@ -89,7 +89,9 @@ def risk(model, **applicant):
 
 def risks(model, records):
     columns = [values(records, feature.name) for feature in model.sample.features]
-    return [estimate.probabilities[BAD] for estimate in model.learner.estimate_all(columns)]
+    return [
+        estimate.probabilities[BAD] for estimate in model.learner.estimate_all(zip(*columns, strict=True))
+    ]
 
 
 def left_out(model):

@@ -10,6 +10,8 @@ import httpx
 from app.demo import loan_book
 
 CREDIT = {"target": loan_book.TARGET, "bad_labels": [loan_book.BAD_LABEL]}
+# Trains a tree without tuning it, for tests whose subject is something else.
+QUICK = {**CREDIT, "params": {"min_leaf": 10, "max_leaves": 16, "shrinkage": 30, "guide_trees": 0}}
 
 
 def new_name(stem="t"):
@@ -44,7 +46,10 @@ def refusal(response, status, code=None):
 class Api(httpx.Client):
     def __init__(self, url, key):
         self.key = key
-        super().__init__(base_url=url, headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=330)
+        # All traffic is plain HTTP on loopback, and loading certificates takes longer than most tests.
+        super().__init__(
+            verify=False, base_url=url, headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=330
+        )
 
     def ok(self, method, path, **options):
         response = self.request(method, path, **options)
@@ -64,11 +69,10 @@ class Api(httpx.Client):
         path = f"/v1/models/{model or new_name('model')}/versions"
         return self.ok("POST", path, json={"dataset": name, **request}, params={"wait": 300})
 
-    def train_on_loans(self, count=600, **request):
-        """A new credit model on the synthetic loan book."""
-        return self.train(
-            self.upload(list(loan_book.loans(count)), id_column=loan_book.ID), **CREDIT, **request
-        )
+    def train_on_loans(self, count=600, name=None, **request):
+        """A credit model on a new dataset from the synthetic loan book."""
+        dataset = self.upload(list(loan_book.loans(count)), name, id_column=loan_book.ID)
+        return self.train(dataset, **(CREDIT if "algorithm" in request else QUICK), **request)
 
     def promote(self, model, version, alias="champion", **request):
         return self.ok("PUT", f"/v1/models/{model}/aliases/{alias}", json={"version": version, **request})

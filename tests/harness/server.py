@@ -1,5 +1,6 @@
 """The real `loanleaf` command, run as a user would run it."""
 
+import json
 import os
 import re
 import signal
@@ -11,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 
 from app.settings import Settings
 from app.store.database import Database
@@ -41,11 +43,11 @@ def wait_until(condition, seconds=60):
 class Process:
     """A command in a process group of its own, with its output in a file."""
 
-    def __init__(self, folder, database_url, *arguments, command=LOANLEAF, **settings):
+    def __init__(self, folder, database_url, *arguments, command=LOANLEAF, env=None, **settings):
         self.folder = Path(folder)
         self.database_url = database_url
         self._command = [command, *arguments]
-        self._environment = environment(database_url, **settings)
+        self._environment = environment(database_url, **settings) | (env or {})
         self._log = self.folder / f"{uuid.uuid4().hex}.log"
         self.start()
 
@@ -64,6 +66,15 @@ class Process:
     @property
     def output(self):
         return self._log.read_text()
+
+    def logged(self, event):
+        """The structured log's entries of one kind."""
+        lines = self.output.splitlines(keepends=True)
+        entries = [json.loads(line) for line in lines if line.startswith("{") and line.endswith("\n")]
+        return [entry for entry in entries if entry["event"] == event]
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
 
     def stop(self):
         """As an operator would. Gives the exit code."""

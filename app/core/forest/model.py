@@ -1,12 +1,12 @@
 """A forest as a learner: the mean of its trees' probabilities, and of their reasons."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from struct import Struct
 from typing import Any
 
+from app.core.collector import collector_paused
 from app.core.forest.finder import EndFinder
-from app.core.id3.collector import collector_paused
 from app.core.id3.model import DecisionTree, Signature
 from app.core.id3.reasons import Impacts, Reference, ranked, rises
 from app.core.id3.tree import Tree, importances
@@ -45,8 +45,8 @@ class Forest:
             return Estimate(probabilities, self._impacts(ends))
         return Estimate(probabilities)
 
-    def estimate_all(self, columns: Sequence[Sequence[Value]], reasons_from: float = 2.0) -> list[Estimate]:
-        return [self.estimate(row, reasons_from) for row in zip(*columns, strict=True)]
+    def estimate_all(self, rows: Iterable[Row], reasons_from: float = 2.0) -> list[Estimate]:
+        return [self.estimate(row, reasons_from) for row in rows]
 
     def features_used(self, row: Row) -> Collection[int]:
         places = zip(self._trees, self._finder.ends(row), self._finder.offsets, strict=True)

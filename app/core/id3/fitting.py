@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from app.core.id3.collector import collector_paused
+from app.core.collector import collector_paused
 from app.core.id3.growing import grow
 from app.core.id3.guide import guide_for
 from app.core.id3.model import DecisionTree, Signature

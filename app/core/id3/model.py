@@ -1,6 +1,6 @@
 """One tree as a learner. Every answer is made in advance, so scoring is a walk to a node."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from app.core.id3.reading import Reader, Rule, Step, TreeNode
@@ -39,9 +39,9 @@ class DecisionTree:
     def estimate(self, row: Row, reasons_from: float = 2.0) -> Estimate:
         return self._estimates[self.tree.ends((row,))[0]]
 
-    def estimate_all(self, columns: Sequence[Sequence[Value]], reasons_from: float = 2.0) -> list[Estimate]:
+    def estimate_all(self, rows: Iterable[Row], reasons_from: float = 2.0) -> list[Estimate]:
         estimates = self._estimates
-        return [estimates[end] for end in self.tree.ends(zip(*columns, strict=True))]
+        return [estimates[end] for end in self.tree.ends(rows)]
 
     def features_used(self, row: Row) -> Collection[int]:
         return self.tree.features_above(self.tree.ends((row,))[0])

@@ -1,6 +1,6 @@
 """A fitted k-nearest-neighbour model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from heapq import nsmallest
 from itertools import chain
 from typing import Any
@@ -55,8 +55,8 @@ class Neighbours:
             return Estimate(probabilities, self._impacts(codes, probabilities[BAD]))
         return Estimate(probabilities)
 
-    def estimate_all(self, columns: Sequence[Sequence[Value]], reasons_from: float = 2.0) -> list[Estimate]:
-        return [self.estimate(row, reasons_from) for row in zip(*columns, strict=True)]
+    def estimate_all(self, rows: Iterable[Row], reasons_from: float = 2.0) -> list[Estimate]:
+        return [self.estimate(row, reasons_from) for row in rows]
 
     def features_used(self, row: Row) -> Collection[int]:
         return range(len(self._coders))

@@ -6,8 +6,9 @@ from typing import Any
 
 from app.core.learner import BAD, Algorithm, Estimate, Learner
 from app.core.policy import Decision, Policy
-from app.core.serving.binding import Bound, Notice
+from app.core.serving.binding import Notice
 from app.core.serving.features import Feature, NumberBands, describe
+from app.core.table import Row
 from app.core.training import LEARNERS, Trained
 from app.core.values import ColumnFormat
 from app.errors import ConflictError
@@ -89,8 +90,9 @@ class Decider:
             if feature.name in policy.refer_if_missing
         ]
 
-    def decide(self, bound: Bound, estimate: Estimate) -> tuple[Decision, Sequence[Notice]]:
-        row, notices = bound
+    def decide(
+        self, row: Row, notices: Sequence[Notice], estimate: Estimate
+    ) -> tuple[Decision, Sequence[Notice]]:
         if self._required and (lacking := [notice for at, notice in self._required if row[at] is None]):
             return "refer", [*notices, *lacking]
         decision = self._policy.decide(estimate.probabilities[BAD])

@@ -6,7 +6,7 @@ one character for the band of the score and of each feature. Joined traces can b
 
 import struct
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import call
 from typing import Any
 
@@ -37,9 +37,10 @@ class Tracer:
         initial = decision[0] if decision else _NO_DECISION
         return f"{initial}{_DOUBLE.pack(probability).hex()}{self._score_bands.name_of(probability)}"
 
-    def bands(self, row: Row) -> str:
-        """The last part."""
-        return "".join(map(call, self._banders, row))
+    def bands(self, rows: Sequence[Row]) -> list[str]:
+        """The last part, for each row."""
+        banders = self._banders
+        return ["".join(map(call, banders, row)) for row in rows]
 
 
 class _CategoryBands(dict[str | None, str]):

@@ -1,7 +1,7 @@
 """What new applicants are compared with: the scores to expect, and those who would be approved."""
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import compress, islice
 
 from app.core.learner import BAD, Algorithm, Learner, Sample
 from app.core.policy import Policy
@@ -13,7 +13,7 @@ _MOST_APPROVED = 2000
 
 def own_scores(learner: Learner, sample: Sample) -> list[float]:
     """The learner's scores for the first records of the sample that it was fitted on."""
-    estimates = learner.estimate_all([column.values[:_MOST_SCORES] for column in sample.features])
+    estimates = learner.estimate_all(islice(sample.rows(), _MOST_SCORES))
     return [_score(estimate.probabilities, sample.credit) for estimate in estimates]
 
 

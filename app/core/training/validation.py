@@ -94,7 +94,7 @@ def fit_and_test(
     needed = _ENOUGH_MINORITY * len(tested) // max(minority, 1)
     tested = tested[: min(max(needed, _USUAL_TESTED), _MOST_TESTED)]
     test = sample.take(tested)
-    estimates = learner.estimate_all([column.values for column in test.features])
+    estimates = learner.estimate_all(test.rows())
     progress(1.0)
     return learner, HeldOut(method, tested, list(test.labels), [each.probabilities for each in estimates])
 

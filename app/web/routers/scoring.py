@@ -22,8 +22,9 @@ from app.schemas.scoring import (
     VersionChoice,
 )
 from app.services import batches, idempotency, inspection, uploads
+from app.services.applicants import applicant_error, read_application_id
 from app.services.batches import Tally
-from app.services.scoring import Run, applicant_error, read_application_id
+from app.services.scoring import Run
 from app.web import bodies, telemetry
 from app.web.context import Context, Shared, Who
 from app.web.problems import documented
@@ -33,8 +34,6 @@ direct = router_for("scorer", "Scoring")
 scorer = router_for("scorer", "Scoring")
 ROUTERS = (direct, scorer)
 
-# A larger batch goes to a process of its own.
-_MOST_ROWS_HERE = 5000
 _FIELDS = frozenset(PredictionRequest.model_fields)
 _SHARED_PARAMETERS = [
     {
@@ -80,8 +79,8 @@ async def predict(request: Request) -> Response:
     if (key := request.headers.get("idempotency-key")) is not None:
         ticket = idempotency.ticket_for(caller, key, name, options.model_dump(), _canonical(sent))
     run = await scoring.start(caller, name, options, ticket)
-    entry, answer = await scoring.predict(run, application_id, applicant)
-    telemetry.count_run(run, {entry.decision: 1})
+    decision, answer = await scoring.predict(run, application_id, applicant)
+    telemetry.count_run(run, {decision.decision: 1})
     return Response(answer, media_type="application/json")
 
 
@@ -147,16 +146,9 @@ def _canonical(sent: object) -> bytes:
 async def _score_file(
     context: Context, run: Run, file: BinaryIO, options: BatchOptions, as_csv: bool
 ) -> tuple[Tally, BinaryIO]:
-    output: BinaryIO
-    if batches.is_quick_to_open(file):
-        with batches.open_rows(context.database, run, file, options) as rows:
-            if rows.rows <= _MOST_ROWS_HERE:
-                output = io.BytesIO()
-                return await batches.score_rows(
-                    context.scoring, run, rows, options.id_column, output, as_csv
-                ), output
-        file.seek(0)
+    output: BinaryIO = io.BytesIO()
+    if tally := await batches.score_if_small(context.scoring, run, file, options, output, as_csv):
+        return tally, output
     output = bodies.scratch_file()
-    return await context.offload(
-        batches.score_file, context.database, run.plan, file, options, output, as_csv
-    ), output
+    work = (context.database, run.plan, file, options, output, as_csv)
+    return await context.offload(batches.score_file, *work), output

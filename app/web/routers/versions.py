@@ -104,7 +104,10 @@ async def get_distances(
     responses={200: {"content": dict.fromkeys(_EXPORT_TYPES.values(), _TEXT)}},
 )
 async def export_tree(
-    name: ModelName, version: Number, format: Literal["pmml", "sql"], shared: Shared
+    name: ModelName,
+    version: Number,
+    format: Annotated[Literal["pmml", "sql"], Query(openapi_examples={"demo": {"value": "sql"}})],
+    shared: Shared,
 ) -> Response:
     content = await shared.offload(inspection.export_tree, shared.database, name, version, format)
     download = {"Content-Disposition": f'attachment; filename="{name}-{version}.{format}"'}

@@ -1,0 +1,39 @@
+"""The CPU time and memory of a process with all its descendants."""
+
+import threading
+from contextlib import suppress
+
+import psutil
+
+
+def family(pid: int) -> list[psutil.Process]:
+    return [parent := psutil.Process(pid), *parent.children(recursive=True)]
+
+
+def cpu_seconds(pid: int) -> float:
+    return sum(sum(each.cpu_times()[:4]) for each in family(pid))
+
+
+class PeakMemory:
+    """While in use, samples the resident size of the family's largest process."""
+
+    def __init__(self, pid: int) -> None:
+        self.mb = 0.0
+        self._pid = pid
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._watch)
+
+    def _watch(self) -> None:
+        while True:
+            with suppress(psutil.NoSuchProcess):
+                self.mb = max(self.mb, *(each.memory_info().rss / 2**20 for each in family(self._pid)))
+            if self._done.wait(0.2):
+                return
+
+    def __enter__(self) -> "PeakMemory":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._thread.join()

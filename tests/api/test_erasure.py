@@ -1,0 +1,147 @@
+import random
+
+import pytest
+
+from app.demo import EXAMPLE_APPLICANT, loan_book
+from tests.harness.client import CREDIT, new_name, refusal
+from tests.harness.server import Server, wait_until
+from tests.harness.storage import places_holding
+
+MARKED = {"loan_id": "zq/marker-id", "region": "zqmarker-region", "income": 9876543.21, "savings": 0.0123456}
+MARKERS = [str(value) for value in MARKED.values()]
+MODELS = [("knn", "textbook"), ("knn", "auto"), ("id3", "textbook"), ("id3", "auto"), ("forest", "auto")]
+
+
+@pytest.fixture
+def own_server(tmp_path, database_url):
+    with Server(tmp_path, database_url, "--workers", "2") as server:
+        yield server
+
+
+def everything_about(api, model):
+    paths = ["/v1/datasets", f"/v1/models/{model}/versions", f"/v1/models/{model}/predictions?limit=1000"]
+    paths += [f"/v1/datasets/{each['name']}/records?limit=1000" for each in api.everything("/v1/datasets")]
+    for number in api.read(f"/v1/models/{model}")["versions"]:
+        paths += [f"/v1/models/{model}/versions/{number}/{part}" for part in ("report", "tree", "distances")]
+        paths.append(f"/v1/models/{model}/schema?version={number}")
+    return "".join(api.get(path).text for path in paths)
+
+
+def assert_no_trace(server, model):
+    answers = everything_about(server.api, model)
+    assert {
+        marker: (marker in answers, places_holding(server, marker)) for marker in MARKERS
+    } == dict.fromkeys(MARKERS, (False, []))
+
+
+def test_an_erased_record_is_in_no_answer_no_table_and_no_byte(own_server):
+    api, rows = own_server.api, list(loan_book.loans(300))
+    person = rows[150] = rows[150] | MARKED | {"status": "default"}
+    api.upload(rows, "loans", id_column="loan_id")
+    for algorithm, preset in MODELS:
+        api.train(
+            "loans",
+            "risk",
+            **CREDIT,
+            algorithm=algorithm,
+            preset=preset,
+            features=["region", "income", "savings"],
+        )
+    refusal(api.post("/v1/datasets/loans/records", json=[person]), 422, "duplicate_id")
+
+    def neighbours():
+        answer = api.score("risk", person, headers={"Connection": "close"}, explain=True, dry_run=True)
+        return [each["id"] for each in answer["neighbours"]]
+
+    assert all(person["loan_id"] in neighbours() for _ in range(10))
+    assert all(places_holding(own_server, marker) for marker in MARKERS)
+    api.ok("DELETE", f"/v1/datasets/loans/records/{person['loan_id']}")
+
+    assert not any(person["loan_id"] in neighbours() for _ in range(20))
+    assert_no_trace(own_server, "risk")
+    assert api.read("/v1/datasets/loans")["rows"] == 299
+    versions = api.everything("/v1/models/risk/versions")
+    assert [each["erased_by"] for version in versions[:2] for each in version["erasures"]] == ["admin"] * 2
+    assert all(api.score("risk", rows[0], version=each["version"])["warnings"] == [] for each in versions)
+    refusal(api.delete(f"/v1/datasets/loans/records/{person['loan_id']}"), 404, "record_not_found")
+
+
+def test_an_erased_application_leaves_a_tombstone_and_nothing_else(own_server):
+    api, rows = own_server.api, list(loan_book.loans(200, seed=1))
+    model = api.train_on_loans(200)["model"]
+    person = rows[100] = rows[100] | MARKED
+    api.score_batch(model, rows)
+    answer = api.score(model, person, person["loan_id"], {"Idempotency-Key": person["loan_id"]})
+    api.report_outcomes(model, {row["loan_id"]: row["status"] for row in rows})
+    api.ok("POST", f"/v1/models/{model}/datasets", json={"name": "later", "include_original": True})
+    api.train("later", model, **CREDIT, algorithm="knn", preset="textbook")
+    api.ok(
+        "POST",
+        f"/v1/models/{model}/datasets",
+        json={"name": "latest", "version": 2, "include_original": True},
+    )
+
+    api.ok("DELETE", f"/v1/models/{model}/applications/{person['loan_id']}")
+
+    assert_no_trace(own_server, model)
+    tombstone = api.read(f"/v1/predictions/{answer['id']}")
+    assert (tombstone["decision"], tombstone["applicant"], bool(tombstone["erased_at"])) == (
+        answer["decision"],
+        None,
+        True,
+    )
+    refusal(api.post(f"/v1/predictions/{answer['id']}/replay"), 410, "erased")
+    assert [api.read(f"/v1/datasets/{name}")["rows"] for name in ("later", "latest")] == [399, 399]
+    assert api.read(f"/v1/models/{model}/monitoring")["outcomes"]["count"] == 199
+    refusal(api.delete(f"/v1/models/{model}/applications/{person['loan_id']}"), 404, "application_not_found")
+
+
+def test_erasing_a_record_reaches_the_datasets_that_copied_it(api):
+    model = api.train(base := api.upload(list(loan_book.loans(100))), **CREDIT)["model"]
+    api.score(model, EXAMPLE_APPLICANT, "7")
+    api.report_outcomes(model, {"7": "repaid"})
+    api.ok("POST", f"/v1/models/{model}/datasets", json={"name": model, "include_original": True})
+    api.ok("DELETE", f"/v1/datasets/{base['name']}/records/7")
+    ids = [each["id"] for each in api.everything(f"/v1/datasets/{model}/records")]
+    assert ids == ["7", *(f"{base['name']}/{number}" for number in range(1, 101) if number != 7)]
+
+
+def test_a_replay_that_erasure_has_changed_says_so(api):
+    dataset = api.upload("id,x,y\na,1,bad\nb,2,good\nc,3,good\nd,9,bad\ne,10,good\n", id_column="id")
+    model = api.train(
+        dataset, target="y", bad_labels=["bad"], algorithm="knn", features=["x"], params={"k": 2}
+    )["model"]
+    answer = api.score(model, {"x": 2.5 - 1})
+    api.ok("DELETE", f"/v1/datasets/{dataset['name']}/records/a")
+    replay = api.ok("POST", f"/v1/predictions/{answer['id']}/replay")
+    assert (replay["same"], replay["changed_by_erasure"], replay["original"]) == (False, True, answer)
+
+
+def test_a_version_in_training_does_not_keep_an_erased_record(api):
+    rows = list(loan_book.loans(12_000))
+    dataset, model = api.upload(rows, id_column="loan_id")["name"], new_name()
+    path = api.post(
+        f"/v1/models/{model}/versions?wait=0", json={"dataset": dataset, **CREDIT, "algorithm": "knn"}
+    ).headers["location"]
+    wait_until(lambda: api.read(path)["progress"] > 0)
+    api.ok("DELETE", f"/v1/datasets/{dataset}/records/{rows[0]['loan_id']}")
+    version = wait_until(lambda: (state := api.read(path))["status"] == "ready" and state)
+    assert version["rows"] - len(version["erasures"]) == 11_999
+
+
+def test_sqlite_keeps_no_stray_copy_where_it_has_moved_rows_between_pages(tmp_path):
+    rng = random.Random(0)
+    ids = [f"zq{rng.getrandbits(64):016x}" + "x" * rng.randrange(60) for _ in range(3000)]
+    with Server(tmp_path, f"sqlite:///{tmp_path}/loanleaf.db") as server:
+        model = server.api.train_on_loans(100, features=["income"])["model"]
+        for start in range(0, len(ids), 100):
+            server.api.score_batch(
+                model, [{"application_id": each, "income": 1} for each in ids[start : start + 100]]
+            )
+        server.api.report_outcomes(model, dict.fromkeys(ids, "repaid"))
+        stored = b"".join(file.read_bytes() for file in tmp_path.glob("loanleaf.db"))
+        # The ids with the most copies in the file are those that a page split has left behind.
+        erased = sorted(ids, key=lambda each: stored.count(each[:18].encode()))[-5:]
+        for each in erased:
+            server.api.ok("DELETE", f"/v1/models/{model}/applications/{each}")
+        assert [places_holding(server, each[:18]) for each in erased] == [[]] * 5

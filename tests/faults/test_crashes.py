@@ -1,0 +1,183 @@
+"""Processes are killed outright, and nothing is lost or left half done."""
+
+import os
+import random
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import httpx
+import psutil
+import pytest
+
+from app.demo import EXAMPLE_APPLICANT, loan_book
+from tests.harness.client import CREDIT, QUICK, as_csv, refusal
+from tests.harness.load import Load
+from tests.harness.server import Process, Server, wait_until
+from tests.harness.storage import logged_ids, row_counts
+
+
+@pytest.fixture
+def own(tmp_path, database_url):
+    with Server(tmp_path, database_url, job_lease_seconds=2) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def large_file():
+    return as_csv(list(loan_book.loans(40_000)))
+
+
+def restart(server):
+    server.kill()
+    server.start()
+
+
+def when_ended(api, path):
+    return wait_until(lambda: (state := api.read(path))["status"] in ("ready", "failed") and state, 120)
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+@pytest.mark.parametrize("keyed", [False, True], ids=["plain", "idempotent"])
+@pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.soak)])
+def test_every_answered_prediction_is_in_the_log_once(own, kills, keyed):
+    rng = random.Random(0)
+    with Load(own.url, own.api.train_on_loans(300)["model"], keyed=keyed) as load:
+        for _ in range(kills):
+            load.wait_for_more(rng.randrange(50, 300))
+            restart(own)
+        load.wait_for_more(50)
+    logged, answered = logged_ids(own), sorted(load.answers.items())
+    print(f"{kills} kills: {len(answered)} answered, {len(logged)} logged, replies {dict(load.statuses)}")
+    assert load.statuses.keys() == {200, None}
+    # Without a key, a prediction can be stored just before its answer is cut off.
+    assert logged == answered if keyed else set(logged) >= set(answered)
+
+
+def test_a_large_batch_that_was_cut_off_is_completed_by_its_retry(own, large_file):
+    model, key = own.api.train_on_loans(300)["model"], {"Idempotency-Key": "once"}
+    with ThreadPoolExecutor(1) as pool:
+        cut_off = pool.submit(own.api.score_batch, model, large_file, key)
+        wait_until(lambda: row_counts(own)["predictions"])
+        restart(own)
+    assert isinstance(cut_off.exception(), httpx.TransportError)
+    answers = own.api.score_batch(model, large_file, key)
+    assert logged_ids(own) == [(each["application_id"], each["id"]) for each in answers]
+
+
+def test_an_import_and_an_append_appear_whole_and_resume(own, large_file):
+    own.api.put("/v1/datasets/loans?wait=0", content=large_file)
+    wait_until(lambda: row_counts(own)["records"])
+    restart(own)
+    assert own.api.read("/v1/datasets/loans")["rows"] in (0, 40_000)
+    assert when_ended(own.api, "/v1/datasets/loans")["rows"] == 40_000
+
+    job = own.api.post("/v1/datasets/loans/records?wait=0", content=large_file).headers["location"]
+    wait_until(lambda: row_counts(own)["records"] > 40_000)
+    assert own.api.read("/v1/datasets/loans/records", cursor=40_000)["items"] == []
+    restart(own)
+    assert when_ended(own.api, job)["attempts"] == 2
+    assert own.api.read("/v1/datasets/loans")["rows"] == row_counts(own)["records"] == 80_000
+    wait_until(lambda: not row_counts(own)["uploads"])
+
+
+def test_training_resumes_and_gives_the_model_it_would_have_given(own):
+    own.api.upload(list(loan_book.loans(5000)), "loans")
+    request = {"dataset": "loans", **CREDIT, "algorithm": "knn"}
+    path = own.api.post("/v1/models/risk/versions?wait=0", json=request).headers["location"]
+    wait_until(lambda: own.api.read(path)["status"] == "running")
+    restart(own)
+    resumed = when_ended(own.api, path)
+    assert resumed["aliases"] == ["champion"]
+    assert resumed["artifact_hash"] == own.api.train(model="risk", **request)["artifact_hash"]
+
+
+def test_a_job_whose_process_keeps_dying_fails_with_the_cause(own, large_file):
+    own.api.put("/v1/datasets/loans?wait=0", content=large_file)
+    for attempt in range(3):
+        os.kill(wait_until(lambda at=attempt: own.logged("job_started")[at:])[0]["pid"], signal.SIGKILL)
+    error = when_ended(own.api, "/v1/datasets/loans")["error"]
+    assert (error["code"], "died 3 times" in error["detail"]) == ("job_crashed", True)
+    assert own.api.upload("a,b\n1,2\n", "loans")["rows"] == row_counts(own)["records"] == 1
+
+
+def test_a_promotion_that_is_cut_off_happened_whole_or_not_at_all(own):
+    dataset = own.api.train_on_loans(200, model="risk")["dataset"]
+    own.api.train(dataset, "risk", **QUICK)
+    states = {
+        1: own.api.score("risk", EXAMPLE_APPLICANT)["policy"],
+        2: {"approve_below": 0.3, "decline_above": 0.4},
+    }
+    for version, delay in ((2, 0.002), (1, 0.01), (2, 0.1)):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(own.api.promote, "risk", version, policy=states[version])
+            time.sleep(delay)
+            restart(own)
+        answer, last = (
+            own.api.score("risk", EXAMPLE_APPLICANT),
+            own.api.everything("/v1/models/risk/history")[-1],
+        )
+        assert (answer["version"], answer["policy"]) == (last["version"], states[last["version"]])
+
+
+def test_sigterm_finishes_the_requests_in_flight(own, large_file):
+    model = own.api.train_on_loans(300)["model"]
+    with ThreadPoolExecutor(1) as pool:
+        batch = pool.submit(own.api.score_batch, model, large_file)
+        wait_until(lambda: row_counts(own)["predictions"])
+        own.process.terminate()
+        assert len(batch.result()) == 40_000
+    assert own.process.wait(30) == 0
+
+
+def test_no_child_outlives_its_parent(own, large_file):
+    own.api.put("/v1/datasets/loans?wait=0", content=large_file)
+    wait_until(lambda: own.logged("job_started"))
+    children = own.descendants()
+    own.process.kill()
+    assert wait_until(lambda: all(map(is_gone, children)), 15)
+    assert len(children) >= 5
+
+
+def test_a_web_process_or_worker_that_dies_is_replaced(own):
+    for started in wait_until(lambda: len(both := own.logged("process_started")) == 2 and both):
+        os.kill(started["pid"], signal.SIGKILL)
+    wait_until(lambda: len(own.logged("process_replaced")) == 2)
+    assert own.api.upload("a,b\n1,2\n")["rows"] == 1
+
+
+def test_without_a_worker_jobs_wait_for_one(tmp_path, database_url):
+    with Server(tmp_path, database_url, "--no-worker") as server:
+        assert (
+            server.api.put("/v1/datasets/loans?wait=0.3", content="a,b\n1,2\n").json()["status"] == "queued"
+        )
+        refusal(server.api.get("/v1/datasets/loans/records"), 409, "dataset_not_ready")
+        with Process(tmp_path, database_url, "worker") as worker:
+            assert when_ended(server.api, "/v1/datasets/loans")["rows"] == 1
+            assert worker.stop() == 0
+
+
+def test_scoring_goes_on_during_a_large_import(own, large_file):
+    with Load(own.url, own.api.train_on_loans(300)["model"], callers=4, keyed=False) as load:
+        assert own.api.upload(large_file)["rows"] == 40_000
+    assert list(load.statuses) == [200]
+
+
+def test_every_process_serves_a_promotion_once_it_is_answered(tmp_path, database_url):
+    def served():
+        return {
+            server.api.score("risk", EXAMPLE_APPLICANT, headers={"Connection": "close"})["version"]
+            for _ in range(50)
+        }
+
+    with Server(tmp_path, database_url, "--workers", "2") as server:
+        server.api.train(server.api.train_on_loans(200, model="risk")["dataset"], "risk", **QUICK)
+        assert served() == {1}
+        server.api.promote("risk", 2)
+        assert served() == {2}

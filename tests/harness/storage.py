@@ -1,0 +1,40 @@
+"""Looks at what a server has stored, without going through it."""
+
+from pathlib import Path
+
+from sqlalchemy import func, select
+
+from app.store import tables
+
+
+def row_counts(server):
+    with server.database() as connection:
+        return {
+            table.name: connection.scalar(select(func.count()).select_from(table))
+            for table in tables.metadata.sorted_tables
+        }
+
+
+def places_holding(server, text):
+    """The tables, and SQLite's files, in which the text appears in any letter case."""
+    wanted = text.lower()
+    with server.database() as connection:
+        places = [
+            table.name
+            for table in tables.metadata.sorted_tables
+            if wanted in repr([tuple(row) for row in connection.execute(select(table))]).lower()
+        ]
+    if server.database_url.startswith("sqlite"):
+        file = Path(server.database_url.removeprefix("sqlite:///"))
+        places += [
+            each.name
+            for each in file.parent.glob(f"{file.name}*")
+            if wanted.encode() in each.read_bytes().lower()
+        ]
+    return places
+
+
+def logged_ids(server):
+    """(application id, prediction id) for the whole log, sorted."""
+    with server.database() as connection:
+        return sorted(map(tuple, connection.execute(select(*tables.predictions.c["application_id", "id"]))))

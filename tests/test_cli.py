@@ -1,0 +1,136 @@
+import csv
+import io
+import json
+import os
+import pty
+import re
+import subprocess
+import sys
+
+import pytest
+
+from app.demo import EXAMPLE_APPLICANT, loan_book
+from tests.data import TEXTBOOK
+from tests.harness.client import as_csv
+from tests.harness.server import LOANLEAF, Server, environment
+
+TRAIN = ["train", "loans.csv", "--model", "risk", "--target", "status", "--bad", "default"]
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs the command in a folder that holds a loan book, and checks its exit code."""
+    (tmp_path / "loans.csv").write_bytes(as_csv(list(loan_book.loans(400))))
+
+    def command(*arguments, code=0, stdin=None, **settings):
+        result = subprocess.run(
+            [LOANLEAF, *arguments],
+            cwd=tmp_path,
+            env=environment(**settings),
+            input=stdin,
+            capture_output=True,
+            text=True,
+        )
+        assert (result.returncode, "Traceback" in result.stderr) == (code, False), result.stderr
+        return result
+
+    return command
+
+
+def test_a_file_becomes_decisions_without_a_server(run, tmp_path):
+    summary = run(*TRAIN, "--id-column", "loan_id").stdout
+    assert all(part in summary for part in ("AUC", "loan_id (identifier)", "└─", "Version 1 is champion."))
+    assert (tmp_path / "loanleaf.db").stat().st_mode & 0o777 == 0o600
+    scored = run("score", "loans.csv", "--model", "risk")
+    rows = list(csv.DictReader(io.StringIO(scored.stdout)))
+    assert (len(rows), rows[0]["application_id"], "0 not scored" in scored.stderr) == (
+        400,
+        "L0-0000001",
+        True,
+    )
+    assert {row["decision"] for row in rows} >= {"approve", "decline"}
+
+
+def test_training_again_after_an_edit_leaves_the_champion_unless_told(run, tmp_path, database_url):
+    with Server(tmp_path, database_url) as server:
+        run(*TRAIN, database_url=database_url)
+        (tmp_path / "loans.csv").write_bytes(as_csv(list(loan_book.loans(500))))
+        assert "Version 1 is still champion" in run(*TRAIN, database_url=database_url).stdout
+        flags = [
+            "--algorithm",
+            "knn",
+            "--param",
+            "k=9",
+            "--ignore",
+            "reg*",
+            "--loss-ratio",
+            "3",
+            "--promote",
+            "--json",
+        ]
+        version = json.loads(run(*TRAIN, *flags, database_url=database_url).stdout)
+        assert (version["rows"], version["params"]["k"], version["aliases"]) == (500, 9, ["champion"])
+        assert server.api.score("risk", EXAMPLE_APPLICANT)["version"] == 3
+        assert len(server.api.everything("/v1/datasets")) == 2
+
+
+def test_rows_that_fail_are_in_the_output_and_the_exit_code(run):
+    run(*TRAIN)
+    rows = json.dumps([EXAMPLE_APPLICANT, EXAMPLE_APPLICANT | {"income": "lots"}])
+    answers = json.loads(run("score", "-", "--model", "risk", "--json", stdin=rows, code=3).stdout)[
+        "predictions"
+    ]
+    assert ["error" in each for each in answers] == [False, True]
+
+
+def test_the_textbook_tree_is_printed(run):
+    summary = run("train", TEXTBOOK / "play_tennis.csv", "--model", "tennis", "--target", "Play").stdout
+    assert "Outlook = Overcast: Yes (4 of 4)" in summary
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "advice"),
+    [
+        ([*TRAIN[:-3], "statsu"], 1, "status"),
+        ([*TRAIN, "--param", "k"], 2, "NAME=VALUE"),
+        ([*TRAIN, "--model", "a b"], 2, "letters"),
+        (["train", "absent.csv", *TRAIN[2:]], 2, "No such file"),
+        (["score", "loans.csv", "--model", "risk"], 1, "no model"),
+        (["keys", "revoke", "7"], 1, "no key 7"),
+    ],
+)
+def test_mistakes_get_advice_and_an_exit_code(run, arguments, code, advice):
+    assert advice in run(*arguments, code=code).stderr
+
+
+def test_bad_settings_are_named_without_their_values(run):
+    message = run("migrate", admin_key="too-short", code=1).stderr
+    assert ("LOANLEAF_ADMIN_KEY" in message, "too-short" in message) == (True, False)
+    message = run("migrate", database_url="postgres://me:pa%25ss@/db?host=/nowhere", code=1).stderr
+    assert ("cannot be reached" in message, "pa%" in message) == (True, False)
+
+
+def test_keys_are_made_listed_and_revoked(run):
+    key = run("keys", "create", "branch", "--role", "scorer").stdout.strip()
+    run("keys", "revoke", "1")
+    listing = run("keys", "list").stdout
+    assert (bool(re.search(r"1 +scorer .* revoked +branch", listing)), key in listing) == (True, False)
+
+
+def test_a_first_key_is_made_on_a_terminal_and_only_there(tmp_path):
+    with Server(tmp_path, None, admin_key=None) as server:
+        assert ("loanleaf keys create" in server.output, "ll_" in server.output) == (True, False)
+    ours, theirs = pty.openpty()
+    command = [LOANLEAF, "serve", "--port", "0", "--no-worker"]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment(admin_key=None), stdout=theirs) as process:
+        os.close(theirs)
+        with os.fdopen(ours) as terminal:
+            key = next(line for line in terminal if "shown only this once" in line).split()[-1]
+            process.terminate()
+    with Server(tmp_path, None, admin_key=None) as server:
+        assert server.client(key).read("/v1/keys")["items"][0]["role"] == "admin"
+
+
+def test_help_loads_none_of_the_service():
+    probe = "import sys, app.cli; print([*sys.modules.keys() & {'sqlalchemy', 'pydantic', 'app.core'}])"
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "[]\n"
