@@ -11,7 +11,7 @@ from app.core.learner import BAD
 from app.core.policy import Policy
 from app.web.pages.formats import visible
 
-MOST_NODES, MOST_LEVELS = 400, 20
+MOST_NODES, _MOST_LEVELS = 401, 24
 
 _MARGIN, _INDENT, _TEXT_END = 12, 20, 620
 _LINE_HEIGHT, _PADDING, _LETTER_WIDTH, _MOST_LINES = 15, 6, 7.2, 3
@@ -71,16 +71,16 @@ def draw(root: TreeNode, policy: Policy | None) -> Picture:
 
 
 def _largest(root: TreeNode) -> set[int]:
-    """The identities of the nodes to draw."""
-    shown: set[int] = set()
+    """The identities of the nodes to draw. Siblings come together, or small risky leaves would vanish."""
+    shown = {id(root)}
     order = count()
     frontier = [(0, next(order), 1, root)]
     while frontier and len(shown) < MOST_NODES:
         _, _, level, node = heapq.heappop(frontier)
-        shown.add(id(node))
-        if level < MOST_LEVELS:
-            for branch in node.branches:
-                heapq.heappush(frontier, (-branch.node.records, next(order), level + 1, branch.node))
+        children = [branch.node for branch in node.branches] if level < _MOST_LEVELS else []
+        for child in heapq.nlargest(MOST_NODES - len(shown), children, key=lambda child: child.records):
+            shown.add(id(child))
+            heapq.heappush(frontier, (-child.records, next(order), level + 1, child))
     return shown
 
 

@@ -13,7 +13,7 @@ from app.schemas.common import pointer
 from app.schemas.scoring import Prediction, ScoringOptions, VersionChoice
 from app.services import inspection, registry
 from app.services.answers import Serving
-from app.services.scoring import applicant_error, read_application_id
+from app.services.applicants import applicant_error, read_application_id
 from app.store.database import Database
 from app.web import telemetry
 from app.web.context import Shared, Who
@@ -66,14 +66,14 @@ async def run_trial(
     applicant = {field.name: _value(field) for field in fields if field.text is not None}
     result: dict[str, Any] = {"application_id": application_id}
     try:
-        entry, answer = await shared.scoring.predict(run, _application_id(application_id), applicant)
+        _, answered = await shared.scoring.predict(run, _application_id(application_id), applicant)
     except InvalidError as error:
         result["errors"] = {fault["pointer"]: fault["detail"] for fault in error.extra["errors"]}
     else:
-        telemetry.count_run(run, {entry.decision: 1})
+        answer = result["answer"] = Prediction.model_validate_json(answered)
+        telemetry.count_run(run, {answer.decision: 1})
         if not options.dry_run:  # so that reloading the result does not log it again
-            return redirect(view.link("predictions", entry.id))
-        result["answer"] = Prediction.model_validate_json(answer)
+            return redirect(view.link("predictions", answer.id))
     return await asyncio.to_thread(_page, view, shared.database, run.serving, choice, fields, **result)
 
 

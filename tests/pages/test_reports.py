@@ -1,0 +1,153 @@
+from datetime import UTC, datetime
+from xml.etree import ElementTree
+
+from app.demo import loan_book
+from app.web.pages.tree_picture import MOST_NODES
+from tests.data import TEXTBOOK
+from tests.harness.calendar import Calendar
+from tests.harness.client import CREDIT, new_name, refusal
+from tests.harness.server import Server
+from tests.pages.visitor import Page
+
+SVG = "{http://www.w3.org/2000/svg}"
+ALWAYS = {"summary", "data", "features", "sign_off"}
+
+
+def picture(api, version):
+    response = api.get(f"/v1/models/{version['model']}/versions/{version['version']}/tree.svg")
+    assert response.headers["content-type"] == "image/svg+xml"
+    return ElementTree.fromstring(response.content)
+
+
+def texts(svg):
+    return [each.text for each in svg.iter(f"{SVG}text")]
+
+
+def report_of(visitor, version):
+    return visitor.open(f"/ui/models/{version['model']}/versions/{version['version']}")
+
+
+def test_a_report_gives_the_figures_of_the_api(visit, api, credit):
+    version, rules = (api.read(f"/v1/models/{credit}/versions/1{part}") for part in ("", "/rules"))
+    page = report_of(visit("analyst"), version)
+    assert page.sections == ALWAYS | {"performance", "policy", "out_of_time", "fairness", "tree", "rules"}
+    assert f"AUC {version['validation']['auc']:.3f}" in page.text
+    assert "Left out: protected region" in page.text
+    assert version["artifact_hash"] in page.text
+    for rule in rules["rules"]:
+        assert " and ".join(condition["text"] for condition in rule["conditions"]) in page.text
+
+
+def test_a_report_has_only_the_parts_that_its_version_has(visit, api):
+    analyst = visit("analyst")
+    five = api.upload(TEXTBOOK / "five_applicants.csv", id_column="Name")
+    textbook = report_of(analyst, api.train(five, target="Risk", bad_labels=["Poor"], algorithm="knn"))
+    assert textbook.sections == ALWAYS | {"policy", "fairness"}
+    assert "has not been validated" in textbook.text
+
+    loans = api.upload(list(loan_book.loans(150)), id_column=loan_book.ID)
+    forest = api.train(loans, **CREDIT, algorithm="forest", params={"trees": 3})
+    assert report_of(analyst, forest).sections == ALWAYS | {"performance", "policy", "fairness"}
+    plain = report_of(analyst, api.train(loans, target="home", preset="textbook", date_column="issued"))
+    assert plain.sections == ALWAYS | {"performance", "out_of_time", "tree", "rules"}
+    assert "Accuracy" in plain.text
+    stump = report_of(analyst, api.train(loans, **CREDIT, params={"max_leaves": 1}))
+    assert "with 1 leaf," in stump.text
+
+
+def test_a_failed_version_says_why(visit, api):
+    rows = [row | {"recovered": 90 * (row["status"] == "default")} for row in loan_book.loans(300)]
+    model, dataset = new_name(), api.upload(rows)["name"]
+    refusal(
+        api.post(f"/v1/models/{model}/versions", json={"dataset": dataset, **CREDIT}), 422, "outcome_leak"
+    )
+    analyst = visit("analyst")
+    assert "Failed Outcome leak" in analyst.open(f"/ui/models/{model}").text
+    assert "give the outcome away recovered" in analyst.open(f"/ui/models/{model}/versions/1").text
+
+
+def test_an_unfinished_version_shows_its_progress(tmp_path):
+    url = f"sqlite:///{tmp_path}/loanleaf.db"
+    with Server(tmp_path, url) as server:
+        server.api.upload(TEXTBOOK / "play_tennis.csv", "days")
+    with Server(tmp_path, url, "--no-worker") as server:
+        server.api.post("/v1/models/play/versions?wait=0", json={"dataset": "days", "target": "Play"})
+        assert "None yet" in Page(server.api.get("/ui")).text
+        assert "Queued" in Page(server.api.get("/ui/models/play")).text
+        assert "0.0% done" in Page(server.api.get("/ui/models/play/versions/1")).text
+
+
+def test_a_model_shows_what_is_live_and_what_was(visit, api):
+    version = api.train_on_loans(60)
+    api.promote(version["model"], 1, policy={"approve_below": 0.07, "decline_above": 0.255})
+    api.promote(version["model"], 1, "trial")
+    api.ok("DELETE", f"/v1/models/{version['model']}/aliases/trial")
+    analyst = visit("analyst")
+    live, _, history = analyst.open(f"/ui/models/{version['model']}").text.partition("History")
+    assert "champion Version 1 Approve below 7%, decline above 25.5%" in live
+    assert "trial" not in live
+    assert history.index("trial Remove") < history.index("champion First version")
+    assert "differ from the suggested" in report_of(analyst, version).text
+
+
+def test_the_picture_has_a_row_for_each_node(api, credit):
+    version = api.train(api.upload(TEXTBOOK / "play_tennis.csv", id_column="Day"), target="Play")
+    svg = picture(api, version)
+    assert len(list(svg.iter(f"{SVG}circle"))) == 8
+    assert (
+        svg.get("viewBox") == f"0 0 {svg.get('width')} {svg.get('height')}"
+    )  # or a browser shrinks it to fit
+    assert "Outlook = Overcast|4|100.0%|Yes" in "|".join(filter(None, texts(svg)))
+    refusal(api.get(f"/v1/models/{credit}/versions/2/tree.svg"), 409, "wrong_algorithm")
+
+
+def test_a_huge_tree_gives_a_bounded_picture_and_report(visit, api):
+    rows = [
+        {"shop": f"s{at % 40}", "item": f"i{at // 40}", "sold": (at + at // 40) % 2} for at in range(2000)
+    ]
+    version = api.train(api.upload(rows), target="sold", preset="textbook", features=["shop", "item"])
+    svg = picture(api, version)
+    assert len(list(svg.iter(f"{SVG}circle"))) == MOST_NODES
+    assert any(text.endswith("branches not drawn") for text in filter(None, texts(svg)))
+    assert "These are 200 of 2,000" in report_of(visit("analyst"), version).text
+
+
+def test_a_files_text_stays_text(visit, api):
+    column, west, bell = "<i>area</i>", 'R&D "west" <2y\\', "</text><script>\a"
+    rows = [{column: (west, bell)[at % 2], "end": ("<b>ok", "<b>no")[at % 2]} for at in range(60)]
+    version = api.train(api.upload(rows), target="end", bad_labels=["<b>no"], preset="textbook")
+    assert {f"{column} = {west}", f"{column} = </text><script>\\x07"} <= set(texts(picture(api, version)))
+
+    analyst, model = visit("analyst"), version["model"]
+    logged = api.score(model, {column: west, "<script>": ["<b>"]}, "<script>")
+    tried = analyst.try_applicant(model, {column: bell})
+    assert {west, bell} <= {option["value"] for option in tried.each("option")}
+    assert "Decision Decline" in tried.text
+    for page in (report_of(analyst, version), tried, analyst.open(f"/ui/predictions/{logged['id']}")):
+        assert west in page.text
+        assert column in page.text
+        assert not page.each("script")
+        assert "<b>ok" not in page.response.text
+
+
+def test_monitoring_shows_the_month_in_which_applicants_changed(tmp_path):
+    calendar, year = Calendar(tmp_path), datetime.now(UTC).year + 1
+    with Server(tmp_path, f"sqlite:///{tmp_path}/loanleaf.db", env=calendar.env) as server:
+        api = server.api
+        model = api.train_on_loans()["model"]
+
+        def page(**query):
+            return Page(api.get(f"/ui/models/{model}/monitoring", params=query))
+
+        assert "no logged predictions" in page().text
+        for month, more_debt in ((1, 0), (2, 20)):
+            calendar.go_to(datetime(year, month, 15, tzinfo=UTC))
+            rows = list(loan_book.loans(300, seed=month))
+            api.score_batch(model, [row | {"debt_ratio": row["debt_ratio"] + more_debt} for row in rows])
+        api.report_outcomes(model, {row["loan_id"]: row["status"] for row in rows})
+        assert f"Applicants have shifted in {year}-02" in page().text
+        assert "Features that moved: debt_ratio" in page().text
+        assert sum(svg["class"] == "chart" for svg in page().each("svg")) == 5
+        january = page(since="", until=f"{year}-02-01").text
+        assert "Predictions 300" in january
+        assert "have shifted" not in january

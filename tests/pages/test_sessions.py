@@ -1,0 +1,111 @@
+import httpx
+import pytest
+
+from app.demo import EXAMPLE_APPLICANT
+from app.web.pages.addresses import destination
+from app.web.pages.forms import token_for
+from tests.harness.server import ADMIN_KEY, Server
+from tests.pages.visitor import Page
+
+
+def test_signing_in_leads_back_to_the_page_that_was_wanted(visit, credit):
+    visitor, wanted = visit(), f"/ui/models/{credit}/decisions?application_id=a%2Fb"
+    form = visitor.open(wanted)
+    assert form.response.url.path == "/ui/sign-in"
+    carried = next(field["value"] for field in form.each("input") if field["name"] == "next")
+    assert visitor.sign_in(ADMIN_KEY, next=carried).headers["location"] == wanted
+    assert visitor.open("/").response.url.path == "/ui"
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    ["//other.example", "https://other.example/ui", "/ui/../..//x", "/ui\\x", "/ui?\r\nA: b", "/ui/sign-out"],
+)
+def test_signing_in_leads_nowhere_but_to_a_page(wanted):
+    assert destination(wanted) == "/ui"
+
+
+def test_a_wrong_key_is_refused_and_not_shown_again(visit):
+    visitor = visit()
+    response = visitor.sign_in("not-the-right-key")
+    assert (response.status_code, "loanleaf_session" in visitor.cookies) == (403, False)
+    assert "unknown or revoked" in response.text
+    assert "not-the-right-key" not in response.text
+
+
+def test_the_cookie_is_kept_from_scripts_other_sites_and_plain_http(visit):
+    response = visit().sign_in(ADMIN_KEY, next="https://other.example")
+    plain = response.headers["set-cookie"]
+    assert response.headers["location"] == "/ui"
+    assert set(plain.split("; ")[1:]) == {"HttpOnly", "Path=/ui", "SameSite=lax"}
+    assert ADMIN_KEY not in plain
+    behind_tls = visit().submit("/ui/sign-in", {"key": ADMIN_KEY}, headers={"X-Forwarded-Proto": "https"})
+    assert "Secure" in behind_tls.headers["set-cookie"].split("; ")
+
+
+def test_a_session_ends_with_signing_out_or_with_its_key(visit, api):
+    leaver, revoked = visit("analyst"), visit("analyst")
+    kept = {"Cookie": f"loanleaf_session={leaver.cookies['loanleaf_session']}"}
+    leaver.post("/ui/sign-out", data={"token": leaver.open("/ui").token})
+    assert leaver.get("/ui", headers=kept).headers["location"] == "/ui/sign-in"
+    api.ok("DELETE", f"/v1/keys/{revoked.key['id']}")
+    assert revoked.get("/ui").headers["location"] == "/ui/sign-in"
+
+
+def test_a_form_is_taken_only_from_our_own_page(visit, credit):
+    stranger, scorer, other = visit(), visit("scorer"), visit("scorer")
+    assert stranger.post("/ui/sign-in", data={"key": ADMIN_KEY, "token": token_for("")}).status_code == 403
+    fields = {f"applicant.{name}": value for name, value in EXAMPLE_APPLICANT.items()} | {"key": ADMIN_KEY}
+    for path in ("/ui/sign-in", "/ui/sign-out", f"/ui/models/{credit}/try"):
+        for token in ("", "é", other.open("/ui").token):
+            assert scorer.post(path, data=fields | {"token": token}).status_code == 403
+    sibling = {"Sec-Fetch-Site": "same-site"}
+    assert scorer.submit(f"/ui/models/{credit}/try", fields, headers=sibling).status_code == 403
+    assert "No decision was found" in scorer.open(f"/ui/models/{credit}/decisions").text
+
+
+def test_the_sign_in_form_reads_no_large_body(visit):
+    assert visit().sign_in("k" * 20_000).status_code == 413
+
+
+def test_a_scorer_sees_no_model_report_or_monitoring(visit, credit):
+    scorer, model = visit("scorer"), f"/ui/models/{credit}"
+    assert credit not in scorer.open("/ui").text
+    for path in ("", "/versions/1", "/versions/1/tree.svg", "/monitoring", "/try?version=1"):
+        assert "needs the analyst role" in scorer.open(model + path, 403).text
+    assert scorer.open("/ui/open", model=credit, page="try", alias="").response.url.path == f"{model}/try"
+
+
+def test_no_page_is_cached_framed_or_allowed_a_script(visit):
+    analyst = visit("analyst")
+    for path, status in (("/ui/sign-in", 200), ("/ui", 200), ("/ui/nothing", 404)):
+        headers = analyst.open(path, status).response.headers
+        assert (headers["cache-control"], headers["x-content-type-options"]) == ("no-store", "nosniff")
+        policy = headers["content-security-policy"]
+        assert {"default-src 'none'", "frame-ancestors 'none'"} <= set(policy.split("; "))
+        assert "unsafe" not in policy
+
+
+def test_every_address_keeps_the_prefix_of_a_proxy(tmp_path):
+    with Server(tmp_path, f"sqlite:///{tmp_path}/loanleaf.db", root_path="/risk") as server:
+        api = server.api
+        model = api.train_on_loans(60)["model"]
+        logged = api.score(model, EXAMPLE_APPLICANT)
+        own = f"/ui/models/{model}"
+        tabs = [own + tab for tab in ("", "/versions/1", "/try", "/monitoring", "/decisions")]
+        for path in ("/ui", "/ui/sign-in", "/ui/nothing", f"/ui/predictions/{logged['id']}", *tabs):
+            addresses = Page(api.get(path)).addresses
+            assert addresses
+            assert [each for each in addresses if not each.startswith(("/risk/", "#"))] == []
+        assert api.get("/static/layout.css").status_code == 200
+        assert api.get("/").headers["location"] == "/risk/ui"
+
+        assert httpx.get(f"{server.url}/ui/x").headers["location"] == "/risk/ui/sign-in?next=%2Fui%2Fx"
+        form = Page(httpx.get(f"{server.url}/ui/sign-in"))
+        signed_in = httpx.post(
+            f"{server.url}/ui/sign-in",
+            data={"key": ADMIN_KEY, "token": form.token, "next": "/ui/x"},
+            headers={"Cookie": form.response.headers["set-cookie"].partition(";")[0]},
+        )
+        assert signed_in.headers["location"] == "/risk/ui/x"
+        assert "Path=/risk/ui" in signed_in.headers["set-cookie"]
