@@ -23,6 +23,7 @@ from app.services.freshness import wait_out_caches
 from app.services.keys import Caller
 from app.store import tables
 from app.store.database import Database
+from app.store.purging import purge
 from app.store.types import now, to_json
 
 # The datasets that may hold the person, each with the id that it would know them by.
@@ -41,8 +42,8 @@ def erase_record(database: Database, name: str, record_id: str, caller: Caller) 
         copies = _copies_of(connection, dataset_source(dataset.id))
         return [(dataset, record_id), *((copy, copied_id(dataset, record_id)) for copy in copies)]
 
-    with _purging(database):
-        if not _erase(database, targets, caller):
+    with _purging(database, record_id) as erased:
+        if not _erase(database, targets, caller, erased):
             raise NotFoundError("record_not_found", f"`{name}` has no record with that id.")
 
 
@@ -52,14 +53,9 @@ def erase_application(database: Database, name: str, application_id: str, caller
         own = tables.predictions.c.version_id.in_(
             predictions.version_ids(connection, registry.find_model(connection, name))
         )
-    with _purging(database):
-        if not _erase_logged(
-            database,
-            name,
-            application_id,
-            own & (tables.predictions.c.application_id == application_id),
-            caller,
-        ):
+    which = own & (tables.predictions.c.application_id == application_id)
+    with _purging(database, application_id) as erased:
+        if not _erase_logged(database, name, application_id, which, caller, erased):
             raise NotFoundError("application_not_found", f"`{name}` has no logged application with that id.")
 
 
@@ -67,23 +63,31 @@ def erase_prediction(database: Database, prediction_id: str, caller: Caller) -> 
     with database.read() as connection:
         row = predictions.find(connection, prediction_id, caller)
         name = registry.version_by_id(connection, row.version_id).model
-    with _purging(database):
-        _erase_logged(database, name, row.application_id, tables.predictions.c.id == prediction_id, caller)
+    with _purging(database, row.application_id or "") as erased:
+        _erase_logged(
+            database, name, row.application_id, tables.predictions.c.id == prediction_id, caller, erased
+        )
 
 
 @contextmanager
-def _purging(database: Database) -> Iterator[None]:
-    """Also when nothing was found, so that repeating a call that was cut short completes it."""
+def _purging(database: Database, person_id: str) -> Iterator[set[str]]:
+    """Gives a set for the erased values. Purges even if nothing is found, to complete a call cut short."""
+    erased = {person_id}
     try:
-        yield
+        yield erased
     finally:
         datasets.clear_deleted(database)
-        database.purge_deleted()
+        purge(database, erased)
     wait_out_caches()
 
 
 def _erase_logged(
-    database: Database, name: str, application_id: str | None, which: ColumnElement[bool], caller: Caller
+    database: Database,
+    name: str,
+    application_id: str | None,
+    which: ColumnElement[bool],
+    caller: Caller,
+    erased: set[str],
 ) -> bool:
     log = tables.predictions
 
@@ -93,10 +97,11 @@ def _erase_logged(
 
     def leave_tombstones(connection: Connection) -> bool:
         rows = connection.execute(
-            select(log.c.id, log.c.answer).where(which, log.c.erased_at.is_(None))
+            select(log.c.id, log.c.answer, log.c.applicant).where(which, log.c.erased_at.is_(None))
         ).all()
         blank = dict.fromkeys(["application_id", "trace", "applicant", "formats"])
-        for prediction_id, answer in rows:
+        for prediction_id, answer, applicant in rows:
+            erased.update(map(str, orjson.loads(applicant).values()))
             tombstone = to_json(
                 orjson.loads(answer) | {"application_id": None, "reasons": [], "warnings": []}
             )
@@ -110,13 +115,14 @@ def _erase_logged(
         connection.execute(outcome.where(~remaining.exists()))
         return bool(rows)
 
-    return _erase(database, targets, caller, leave_tombstones)
+    return _erase(database, targets, caller, erased, leave_tombstones)
 
 
 def _erase(
     database: Database,
     find_targets: Callable[[Connection], Targets],
     caller: Caller,
+    erased: set[str],
     also: Callable[[Connection], bool] = lambda connection: False,
 ) -> bool:
     """Whether anything was there to erase."""
@@ -130,6 +136,7 @@ def _erase(
             if _state(connection, targets) == before:
                 for change in changes:
                     change.store(connection, caller)
+                    erased.update(change.lost_values)
                 return also(connection) or any(change.figures for change in changes)
 
 
@@ -163,6 +170,7 @@ class _Change:
     positions: Sequence[int]
     figures: dict[str, Any]
     rebuilt: list[tuple[Any, Packed]]
+    lost_values: Sequence[str] = ()
 
     @property
     def affects_jobs(self) -> bool:
@@ -204,7 +212,7 @@ def _prepare(database: Database, dataset: DatasetRow, record_id: str, ready: Seq
         new.name: Lost([value] if new.distinct < old.distinct else [], new.min, new.max)
         for old, new, value in zip(before, columns, orjson.loads(record.cells), strict=True)
     }
-    quotes = [as_text(value) for each in lost.values() for value in each.values]
+    quotes = change.lost_values = [as_text(value) for each in lost.values() for value in each.values]
     change.figures = {
         "columns": [column.model_dump() for column in columns],
         "rows": dataset.rows - 1,

@@ -91,6 +91,7 @@ def resume_session(database: Database, token: str) -> Caller:
 def close_session(database: Database, token: str) -> None:
     with database.write() as connection:
         connection.execute(delete(sessions).where(sessions.c.hash == _hash(token)))
+    wait_out_caches()
 
 
 def _holder(database: Database, key_hash: str) -> Caller:

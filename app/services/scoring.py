@@ -16,7 +16,7 @@ from app.errors import GoneError
 from app.schemas.scoring import ScoringOptions, VersionChoice
 from app.services import idempotency, prediction_ids
 from app.services.answers import Serving
-from app.services.applicants import Applicants, applicant_error, read_application_id  # noqa: F401
+from app.services.applicants import Applicants, applicant_error
 from app.services.freshness import BriefCache
 from app.services.group_commit import GroupCommit
 from app.services.idempotency import Claim, Ticket
@@ -47,11 +47,6 @@ class Scored(NamedTuple):
     answers: list[bytes]
     # Empty in a dry run.
     entries: list[Entry]
-
-
-class Outcome(NamedTuple):
-    id: str
-    decision: Decision | None
 
 
 class Plan(NamedTuple):
@@ -166,7 +161,7 @@ class Scoring:
 
     async def predict(
         self, run: Run, application_id: str | None, applicant: Mapping[str, object]
-    ) -> tuple["Outcome", bytes]:
+    ) -> tuple[Decision | None, bytes]:
         applicants = Applicants()
         try:
             applicants.add(1, application_id, applicant, run.serving.binder)
@@ -174,9 +169,7 @@ class Scoring:
             await self.abandon(run)
             raise applicant_error(error, "applicant") from None
         scored = run.score(applicants)
-        return Outcome(scored.entries[0][0] if scored.entries else "", scored.decisions[0]), run.explained(
-            await self.record(run, scored), applicants.rows
-        )[0]
+        return scored.decisions[0], run.explained(await self.record(run, scored), applicants.rows)[0]
 
     def _first_stored(self, ids: Sequence[str]) -> list[bytes]:
         stored = select(predictions).where(predictions.c.id.between(ids[0], ids[-1]))

@@ -3,7 +3,6 @@
 import fcntl
 import os
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -15,7 +14,6 @@ from app.errors import InvalidError, UnavailableError
 from app.settings import Settings
 
 _OWNER_ONLY = 0o600
-_PURGE_TRIES = 50
 _POSTGRES_DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
 
 
@@ -52,24 +50,6 @@ class Database:
         It also keeps writes and checkpoints apart, which race in SQLite before 3.51.3.
         """
         return _locked(f"{self.file}-lock") if self.file else nullcontext()
-
-    def purge_deleted(self) -> None:
-        """Makes SQLite overwrite deleted content now, in the database file and in its write-ahead log."""
-        if not self.file:
-            return
-        with self.read() as connection:
-            connection.detach()
-            # Readers hold a checkpoint up. Waiting for them happens between turns, so that scoring goes on.
-            connection.exec_driver_sql("PRAGMA busy_timeout=20")
-            for _ in range(_PURGE_TRIES):
-                with self.writers_turn():
-                    if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
-                        return
-                time.sleep(0.2)
-        raise UnavailableError(
-            "purge_blocked",
-            "The data is deleted, but a long read keeps a copy in SQLite's write-ahead log. Repeat the call.",
-        )
 
 
 @contextmanager

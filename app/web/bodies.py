@@ -20,11 +20,17 @@ _PIECE_BYTES = 2**18
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 
 
-def file_body(example: list[dict[str, Any]]) -> dict[str, Any]:
-    """For `openapi_extra`. What a file holds is read from its bytes, whatever its Content-Type."""
-    rows = {"schema": {"type": "array", "items": {"type": "object"}}, "example": example}
-    description = "CSV, TSV, Excel, a JSON array of flat objects or JSON Lines; gzipped or not."
-    content = {"application/json": rows, "application/octet-stream": _FILE}
+def file_body(example: dict[str, Any]) -> dict[str, Any]:
+    """For `openapi_extra`, with one record as the example."""
+    table = f"{','.join(example)}\n{','.join(map(str, example.values()))}\n"
+    description = (
+        "CSV, TSV, Excel, a JSON array of flat objects or JSON Lines; gzipped or not. The kind is read from "
+        "the content, whatever the Content-Type. Choose `application/octet-stream` to pick a file."
+    )
+    content = {
+        "text/csv": {"schema": {"type": "string"}, "example": table},
+        "application/octet-stream": _FILE,
+    }
     return {"requestBody": {"required": True, "description": description, "content": content}}
 
 

@@ -12,6 +12,7 @@ from tests.harness.client import new_name, refusal
 
 ROLES = ["anyone", "scorer", "analyst", "admin"]
 MODEL, VERSION = "/v1/models/{name}", "/v1/models/{name}/versions/{version}"
+PAGE = "/ui/models/{name}"
 # The least role that may call each route.
 ACCESS = {
     "anyone": [
@@ -34,6 +35,9 @@ ACCESS = {
             for part in ("", "/health/live", "/health/ready", "/models/{name}", "/models/{name}/ready")
         ),
         "POST /v2/models/{name}/infer",
+        *(f"GET /ui{part}" for part in ("", "/open", "/predictions", "/predictions/{prediction_id}")),
+        *(f"GET {PAGE}/{part}" for part in ("try", "decisions")),
+        *(f"POST {PAGE}/try", "POST /ui/sign-out"),
     ],
     "analyst": [
         *(f"GET /{part}" for part in ("metrics", "v1/jobs", "v1/jobs/{job_id}", "v1/models", "v1/datasets")),
@@ -57,6 +61,10 @@ ACCESS = {
             for part in ("", "/report", "/tree", "/tree.svg", "/rules", "/distances", "/export")
         ),
         "POST /v1/predictions/{prediction_id}/replay",
+        *(
+            f"GET {PAGE}{part}"
+            for part in ("", "/monitoring", "/versions/{version}", "/versions/{version}/tree.svg")
+        ),
         *(f"GET /v2/models/{{name}}/versions/{{version}}{part}" for part in ("", "/ready")),
         "POST /v2/models/{name}/versions/{version}/infer",
     ],
@@ -94,6 +102,8 @@ def verdict(client, route):
     path = re.sub(r"\{.*?\}", "987654", template) + "/none" * template.endswith("static")
     response = client.request(method, path, json=None if method == "GET" else {})
     assert response.status_code < 500
+    if route == "POST /ui/sign-in":  # it lets anyone try, and refuses this call for lacking the form's token
+        return "let in" if response.status_code == 403 and "form" in response.text else "unknown"
     if response.status_code == 401 or "/sign-in?" in response.headers.get("location", ""):
         return "unknown"
     return "forbidden" if response.status_code == 403 else "let in"

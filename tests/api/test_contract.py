@@ -1,5 +1,6 @@
 """The OpenAPI document against the service that it describes."""
 
+import json
 import re
 import subprocess
 import sys
@@ -29,6 +30,15 @@ def example_of(parameter):
     return parameter.get("example") or parameter["examples"]["demo"]["value"]
 
 
+def example_body(document, operation):
+    """As the docs page first shows it."""
+    for content in operation.get("requestBody", {}).get("content", {}).values():
+        named = content["schema"].get("$ref", "").split("/")[-1]
+        example = content.get("example") or document["components"]["schemas"][named]["examples"][0]
+        return example if isinstance(example, str) else json.dumps(example)
+    return None
+
+
 def test_every_operation_has_a_summary_and_documents_its_errors(api):
     for method, path, operation in operations(api.read("/openapi.json")):
         assert operation["summary"], (method, path)
@@ -53,13 +63,10 @@ def test_the_demos_curl_line_and_every_example_succeed(demo):
             each["name"]: prediction_id if each["name"] == "prediction_id" else example_of(each)
             for each in wanted
         }
-        content = operation.get("requestBody", {}).get("content", {}).get("application/json")
-        body = content and (
-            content.get("example")
-            or document["components"]["schemas"][content["schema"]["$ref"].split("/")[-1]]["examples"][0]
-        )
         query = {each["name"]: values[each["name"]] for each in wanted if each["in"] == "query"}
-        response = demo.api.request(method, path.format(**values), params=query, json=body)
+        response = demo.api.request(
+            method, path.format(**values), params=query, content=example_body(document, operation)
+        )
         assert response.is_success, (method, path, response.text)
     assert not list(demo.folder.glob("loanleaf.db*"))
 

@@ -72,7 +72,7 @@ class Api(httpx.Client):
     def train_on_loans(self, count=600, name=None, **request):
         """A credit model on a new dataset from the synthetic loan book."""
         dataset = self.upload(list(loan_book.loans(count)), name, id_column=loan_book.ID)
-        return self.train(dataset, **(CREDIT if "algorithm" in request else QUICK), **request)
+        return self.train(dataset, **(CREDIT if "algorithm" in request else QUICK) | request)
 
     def promote(self, model, version, alias="champion", **request):
         return self.ok("PUT", f"/v1/models/{model}/aliases/{alias}", json={"version": version, **request})

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from string import ascii_lowercase
 from typing import Any
 
@@ -59,7 +59,9 @@ class Feature:
     def example(self) -> Value:
         """A typical value that is no one's in particular."""
         if self.edges and self.low is not None and self.high is not None:
-            middle = min(max(self.edges[len(self.edges) // 2], self.low), self.high)
+            median_band = bisect_left(list(accumulate(self.counts)), sum(self.counts) / 2)
+            bounds = [self.low, *self.edges, self.high][median_band : median_band + 2]
+            middle = min(max(float(f"{sum(bounds) / 2:.3g}"), self.low), self.high)
             return float(round(middle)) if self.low.is_integer() and self.high.is_integer() else middle
         return next(iter(self.categories), self.low)
 

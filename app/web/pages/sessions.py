@@ -10,7 +10,6 @@ from starlette.types import Scope
 
 from app.errors import UnauthorizedError
 from app.services import keys
-from app.services.freshness import wait_out_caches
 from app.web import problems
 from app.web.context import Db
 from app.web.pages import forms
@@ -52,7 +51,6 @@ async def sign_in(request: Request, view: Viewing, database: Db) -> Response:
 async def sign_out(request: Request, view: Viewing, database: Db) -> Response:
     await forms.read_form(request, SESSION_COOKIE)
     await asyncio.to_thread(keys.close_session, database, request.cookies.get(SESSION_COOKIE, ""))
-    await asyncio.to_thread(wait_out_caches)
     response = redirect(view.root + SIGN_IN)
     response.delete_cookie(SESSION_COOKIE, **_cookie_terms(request))
     return response

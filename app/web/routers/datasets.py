@@ -20,7 +20,7 @@ ROUTERS = (analyst, admin)
 DatasetName = Annotated[str, name_like("loans")]
 NewDatasetName = Annotated[str, name_like("my-loans")]
 
-_EXAMPLE_LOANS = [{"loan_id": "N-1", "issued": "2025-01-31", **EXAMPLE_APPLICANT, "status": "repaid"}]
+_EXAMPLE_LOAN = {"loan_id": "N-1", "issued": "2025-01-31", **EXAMPLE_APPLICANT, "status": "repaid"}
 
 
 class ImportQuery(Wait, ImportOptions):
@@ -39,7 +39,7 @@ class AppendQuery(Wait, FileOptions):
         200: {"model": Dataset, "description": "It already holds this content."},
         **unfinished(Dataset),
     },
-    openapi_extra=bodies.file_body(_EXAMPLE_LOANS),
+    openapi_extra=bodies.file_body(_EXAMPLE_LOAN),
 )
 async def upload_dataset(
     name: NewDatasetName,
@@ -77,7 +77,7 @@ def list_records(name: DatasetName, paging: Paging, database: Db) -> Page[Record
     summary="Append records",
     status_code=201,
     responses=unfinished(Dataset),
-    openapi_extra=bodies.file_body(_EXAMPLE_LOANS),
+    openapi_extra=bodies.file_body(_EXAMPLE_LOAN),
 )
 async def append_records(
     name: DatasetName,

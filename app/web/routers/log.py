@@ -35,7 +35,7 @@ def search_predictions(
 @scorer.post(
     "/v1/models/{name}/outcomes",
     summary="Report or correct outcomes",
-    openapi_extra=bodies.file_body([{"application_id": "A-1001", "outcome": "repaid"}]),
+    openapi_extra=bodies.file_body({"application_id": "A-1001", "outcome": "repaid"}),
 )
 async def report_outcomes(
     name: ModelName, options: Annotated[FileOptions, Query()], request: Request, shared: Shared, caller: Who

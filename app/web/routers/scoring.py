@@ -80,7 +80,7 @@ async def predict(request: Request) -> Response:
         ticket = idempotency.ticket_for(caller, key, name, options.model_dump(), _canonical(sent))
     run = await scoring.start(caller, name, options, ticket)
     decision, answer = await scoring.predict(run, application_id, applicant)
-    telemetry.count_run(run, {decision.decision: 1})
+    telemetry.count_run(run, {decision: 1})
     return Response(answer, media_type="application/json")
 
 
@@ -91,7 +91,7 @@ async def predict(request: Request) -> Response:
     responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}, **documented(410)},
     openapi_extra={
         "parameters": [*_SHARED_PARAMETERS, *query_parameters(BatchOptions)],
-        **bodies.file_body([{"application_id": "A-1002", **EXAMPLE_APPLICANT}]),
+        **bodies.file_body({"application_id": "A-1002", **EXAMPLE_APPLICANT}),
     },
 )
 async def predict_batch(request: Request) -> Response:
