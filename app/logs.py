@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 import traceback
 from datetime import UTC, datetime
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 import orjson
 
 
-def line(level: str, event: str, fields: dict[str, Any]) -> bytes:
-    entry = {"time": datetime.now(UTC), "level": level, "event": event, **fields}
+def line(level: str, event: str, fields: dict[str, Any], at: float | None = None) -> bytes:
+    entry = {"time": datetime.fromtimestamp(at or time.time(), UTC), "level": level, "event": event, **fields}
     return orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE)
 
 

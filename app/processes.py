@@ -1,5 +1,6 @@
 """Child processes, none of which outlives its parent."""
 
+import gc
 import io
 import multiprocessing
 import os
@@ -35,11 +36,24 @@ def start_task(target: Callable[..., None], *args: Any) -> BaseProcess:
     return process
 
 
+def start_companion(target: Callable[..., None], *args: Any) -> None:
+    """A child that its parent needs to the last, so it sits out a SIGTERM sent to the whole group."""
+    multiprocessing.get_context("forkserver").Process(
+        target=_run, args=(_ignoring_sigterm, (target, args), 0)
+    ).start()
+
+
+def _ignoring_sigterm(target: Callable[..., None], args: tuple[Any, ...]) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    target(*args)
+
+
 def _run(target: Callable[..., None], args: tuple[Any, ...], niceness: int) -> None:
     # Ctrl-C reaches the whole process group; the top process alone decides how to stop.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     logs.capture_libraries()
+    gc.freeze()  # collecting what a fork inherited would copy all its pages
     os.nice(niceness)
     try:
         target(*args)

@@ -40,10 +40,13 @@ class Applicants:
             _refuse_deep_nesting(applicant)
         if notices:
             self.notices[len(self.rows)] = notices
+        self.append(number, application_id, row, orjson.dumps(applicant))
+
+    def append(self, number: int, application_id: str | None, row: Row, sent: bytes | Raw) -> None:
         self.numbers.append(number)
         self.ids.append(application_id)
         self.rows.append(row)
-        self.sent.append(orjson.dumps(applicant))
+        self.sent.append(sent)
 
     def add_row(self, number: int, id_cell: object, applicant: Mapping[str, object], binder: Binder) -> None:
         """In a file, a row that cannot be scored fails alone."""
@@ -76,7 +79,9 @@ def read_application_id(cell: object) -> str | None:
 
 
 def applicant_error(error: ApplicantError, *within: str) -> InvalidError:
-    return invalid_fields("invalid_applicant", [(pointer(*within, name), why) for name, why in error.faults])
+    return invalid_fields(
+        "invalid_applicant", [(pointer(*filter(None, [*within, name])), why) for name, why in error.faults]
+    )
 
 
 def _refuse_deep_nesting(applicant: Mapping[str, object]) -> None:

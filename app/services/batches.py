@@ -19,7 +19,7 @@ from app.errors import InvalidError
 from app.importing import BrokenRow
 from app.schemas.datasets import FileOptions
 from app.schemas.scoring import BatchOptions
-from app.services import prediction_ids, tidy_json, uploads
+from app.services import group_commit, prediction_ids, tidy_json, uploads
 from app.services.answer_csv import AnswerCsv
 from app.services.answers import Serving
 from app.services.applicants import Applicants
@@ -81,14 +81,14 @@ def score_file(
     """A file of any size, in a process that has no event loop."""
 
     async def score() -> Tally:
-        scoring = Scoring(database)
+        scoring = Scoring(database, group_commit.in_a_thread)
         try:
             run = await scoring.resume(plan)
             with _open_rows(database, run, file, options) as rows:
                 chunks = _read(run.serving, rows, options.id_column, progress)
                 return await _score(scoring, run, chunks, _Writer(run, output, as_csv))
         finally:
-            await scoring.close()
+            await scoring.writer.close()
 
     return asyncio.run(score())
 
@@ -124,21 +124,10 @@ def _read(
 
 
 async def _score(scoring: Scoring, run: Run, chunks: Iterable[Applicants], writer: "_Writer") -> Tally:
-    async def store(applicants: Applicants, scored: Scored) -> None:
-        writer.add(
-            applicants, scored.decisions, run.explained(await scoring.record(run, scored), applicants.rows)
-        )
-
-    # One chunk is being stored while the next is scored.
-    storing = None
     for applicants in chunks:
         scored = await _score_in_turns(run, applicants)
-        if storing:
-            await storing
-        storing = asyncio.create_task(store(applicants, scored))
-        await asyncio.sleep(0)
-    if storing:
-        await storing
+        answers = run.explained(await scoring.record(run, scored), applicants.rows)
+        writer.add(applicants, scored.decisions, answers)
     return writer.finish()
 
 
@@ -153,7 +142,7 @@ async def _score_in_turns(run: Run, applicants: Applicants) -> Scored:
         done += size
         spent = time.perf_counter() - started
         size = max(round(size * _TURN_SECONDS / spent), 1)
-        if spent > _TURN_SECONDS / 2:
+        if spent > _TURN_SECONDS / 2 and done < len(applicants.rows):
             await asyncio.sleep(0)
     return whole
 

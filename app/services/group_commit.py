@@ -1,90 +1,165 @@
-"""One thread commits whatever has queued, with no timer, so many requests share one flush to disk."""
+"""One writer commits whatever has queued, with no timer, so many requests share one flush to disk.
+
+In a web process the writer is a process of its own: a thread would wait for the GIL several times a commit,
+and so get to work only while no request was being served.
+"""
 
 import asyncio
+import pickle
+import select
+import socket
+import struct
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
-from queue import SimpleQueue
-from typing import Any, Generic, NamedTuple, TypeVar
+from contextlib import closing, suppress
+from typing import Any
 
 from sqlalchemy import Connection
 
-from app.errors import UnavailableError
+from app import logs, processes
+from app.errors import LoanleafError, UnavailableError
 from app.store.database import Database
 
-Item = TypeVar("Item")
+# Stores items. It gives a result for each, or nothing.
+Write = Callable[[Database, Connection, list[Any]], Sequence[Any]]
+Order = tuple[Write, Sequence[Any]]
+Result = Sequence[Any] | LoanleafError
+Start = Callable[[Database, socket.socket], None]
 
 # Keeps a transaction short when large batches queue up.
-_ITEMS_A_COMMIT = 2000
+_ITEMS_A_COMMIT = 4000
+_LENGTH = struct.Struct("!I")
+_SOCKET_BYTES = 2**22
 
 
-class _Waiting(NamedTuple):
-    items: Sequence[Any]
-    done: asyncio.Future[Sequence[Any]]
+class RefusedError(LoanleafError):
+    """The database is sound, but would not take one of the items."""
 
 
-class GroupCommit(Generic[Item]):
-    """`write` stores items and gives back what is now stored for each."""
+def in_a_process(database: Database, channel: socket.socket) -> None:
+    with channel:
+        processes.start_companion(_serve, database, channel)
 
-    def __init__(self, database: Database, write: Callable[[Connection, list[Item]], Sequence[Item]]) -> None:
+
+def in_a_thread(database: Database, channel: socket.socket) -> None:
+    threading.Thread(target=_serve, args=(database, channel), daemon=True).start()
+
+
+class GroupCommit:
+    def __init__(self, database: Database, start: Start) -> None:
         self.is_failing = False
         self._database = database
-        self._write = write
+        self._start = start
         self._capacity = database.settings.log_queue_rows
-        self._queued = 0
         self._loop = asyncio.get_running_loop()
-        self._queue: SimpleQueue[_Waiting | None] = SimpleQueue()
-        self._thread = threading.Thread(target=self._serve, daemon=True)
-        self._thread.start()
+        self._queued = 0
+        self._unsent: list[Order] = []
+        self._waiting: deque[tuple[int, asyncio.Future[Sequence[Any]]]] = deque()
+        self._stream: asyncio.StreamWriter | None = None
+        self._task = self._loop.create_task(self._keep_a_writer())
 
-    def submit(self, items: Sequence[Item]) -> asyncio.Future[Sequence[Item]]:
+    def submit(
+        self, write: Write, items: Sequence[Any], done: asyncio.Future[Sequence[Any]] | None = None
+    ) -> asyncio.Future[Sequence[Any]]:
         """Done once the items are durable. They are stored together or not at all."""
         if self._queued >= self._capacity:
             raise UnavailableError(
                 "overloaded", "Too many predictions are waiting to be stored. Retry shortly."
             )
         self._queued += len(items)
-        done = self._loop.create_future()
-        self._queue.put(_Waiting(items, done))
+        self._waiting.append((len(items), done := done or self._loop.create_future()))
+        self._unsent.append((write, items))
+        self._send()
         return done
 
     async def close(self) -> None:
-        self._queue.put(None)
-        await asyncio.to_thread(self._thread.join)
+        self._task.cancel()
+        with suppress(asyncio.CancelledError):
+            await self._task
 
-    def _serve(self) -> None:
-        while waiting := self._queue.get():
-            group, size = [waiting], len(waiting.items)
-            while size < _ITEMS_A_COMMIT and not self._queue.empty():
-                if (waiting := self._queue.get()) is None:
-                    self._queue.put(None)
-                    break
-                group.append(waiting)
-                size += len(waiting.items)
-            self._commit(group)
+    def _send(self) -> None:
+        if self._unsent and self._stream and not self._stream.is_closing():
+            self._stream.writelines(_framed(self._unsent))
+            self._unsent = []
 
-    def _commit(self, group: list[_Waiting]) -> None:
-        result: Sequence[Item] | Exception
-        try:
-            with self._database.write() as connection:
-                result = self._write(connection, [item for waiting in group for item in waiting.items])
-        except Exception as error:
-            if len(group) > 1 and not isinstance(error, UnavailableError):
-                # The database refused a row: only its own request should fail.
-                for waiting in group:
-                    self._commit([waiting])
-                return
-            result = error
-        self.is_failing = isinstance(result, UnavailableError)
-        self._loop.call_soon_threadsafe(self._finish, group, result)
+    async def _keep_a_writer(self) -> None:
+        while True:
+            ours, theirs = socket.socketpair()
+            ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BYTES)
+            replies, stream = await asyncio.open_unix_connection(sock=ours)
+            try:
+                await asyncio.to_thread(self._start, self._database, theirs)
+                self._stream = stream
+                self._send()
+                while True:
+                    (length,) = _LENGTH.unpack(await replies.readexactly(_LENGTH.size))
+                    self._finish(pickle.loads(await replies.readexactly(length)))
+            except (EOFError, OSError) as error:
+                logs.failure("log_writer_lost", error)
+                self._unsent = []
+                lost = UnavailableError(
+                    "writer_lost", "It is not known whether this was stored. Retry shortly."
+                )
+                self._finish([lost] * len(self._waiting))
+            finally:
+                self._stream = None
+                stream.close()
+            await asyncio.sleep(0.1)
 
-    def _finish(self, group: list[_Waiting], result: Sequence[Item] | Exception) -> None:
-        start = 0
-        for items, done in group:
+    def _finish(self, results: list[Result]) -> None:
+        for result in results:
+            count, done = self._waiting.popleft()
+            self._queued -= count
+            self.is_failing = isinstance(result, UnavailableError)
             if done.cancelled():
-                pass
-            elif isinstance(result, Exception):
+                continue
+            if isinstance(result, LoanleafError):
                 done.set_exception(result)
             else:
-                done.set_result(result[start : start + len(items)])
-            start += len(items)
-        self._queued -= start
+                done.set_result(result)
+
+
+def _framed(message: object) -> tuple[bytes, bytes]:
+    content = pickle.dumps(message)
+    return _LENGTH.pack(len(content)), content
+
+
+def _serve(database: Database, channel: socket.socket) -> None:
+    """The writer. It ends when the other side hangs up."""
+
+    def receive() -> list[Order]:
+        (length,) = _LENGTH.unpack(channel.recv(_LENGTH.size, socket.MSG_WAITALL))
+        orders: list[Order] = pickle.loads(channel.recv(length, socket.MSG_WAITALL))
+        return orders
+
+    channel.setblocking(True)
+    more = select.poll()
+    more.register(channel, select.POLLIN)
+    with channel, closing(database.for_heavy_writing()) as database, suppress(struct.error, ConnectionError):
+        while orders := receive():
+            while more.poll(0) and sum(len(items) for _, items in orders) < _ITEMS_A_COMMIT:
+                orders += receive()
+            channel.sendall(b"".join(_framed(_commit(database, orders))))
+
+
+def _commit(database: Database, orders: list[Order]) -> list[Result]:
+    merged: dict[Write, list[Any]] = {}
+    spans = []
+    for write, items in orders:
+        together = merged.setdefault(write, [])
+        spans.append((write, slice(len(together), len(together) + len(items))))
+        together += items
+    try:
+        with database.write() as connection:
+            written = {write: write(database, connection, items) for write, items in merged.items()}
+    except UnavailableError as error:
+        logs.failure("commit_failed", error.__cause__ or error)
+        return [error] * len(orders)
+    except Exception as error:
+        if len(orders) > 1:
+            # The database refused a row, and only its own request should fail.
+            return [result for order in orders for result in _commit(database, [order])]
+        logs.failure("commit_failed", error)
+        return [RefusedError("not_stored", "The database refused to store this. The log has the cause.")]
+    return [written[write][span] for write, span in spans]

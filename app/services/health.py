@@ -15,12 +15,11 @@ def check_ready(scoring: Scoring) -> None:
     """Raises UnavailableError. A full disk still reads, so after a failed commit only a write is proof."""
     with scoring.database.read() as connection:
         connection.execute(select(models.c.id).limit(1))
-    if failing := [writer for writer in scoring.writers if writer.is_failing]:
+    if scoring.writer.is_failing:
         probe = {"id": secrets.token_hex(16), "part": 0}
         with scoring.database.write() as connection:
             content = secrets.token_bytes(_PROBE_BYTES)
             connection.execute(insert(uploads).values(**probe, created_at=now(), content=content))
         with scoring.database.write() as connection:
             connection.execute(delete(uploads).filter_by(**probe))
-        for writer in failing:
-            writer.is_failing = False
+        scoring.writer.is_failing = False

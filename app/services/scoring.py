@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from functools import partial
 from itertools import repeat
 from typing import NamedTuple
 
 import orjson
+from msgspec import Raw
 from sqlalchemy import Connection, select
 
 from app.core.policy import Decision
@@ -18,7 +18,7 @@ from app.services import idempotency, prediction_ids
 from app.services.answers import Serving
 from app.services.applicants import Applicants, applicant_error
 from app.services.freshness import BriefCache
-from app.services.group_commit import GroupCommit
+from app.services.group_commit import GroupCommit, RefusedError, Start
 from app.services.idempotency import Claim, Ticket
 from app.services.keys import Caller
 from app.services.serving_cache import ServingCache
@@ -40,6 +40,10 @@ _COLUMNS = (
     "formats",
     "answer",
 )
+
+
+# Small enough that the first requests of a rush are being stored while the rest are scored.
+_BURST_SIZE = 12
 
 
 class Scored(NamedTuple):
@@ -103,24 +107,28 @@ class Run(NamedTuple):
         ]
 
 
+class _Burst:
+    """Single applicants that arrived together. They are scored as one batch, which costs each far less."""
+
+    scored: Scored
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.applicants = Applicants()
+        self.stored: asyncio.Future[Sequence[object]] = asyncio.get_running_loop().create_future()
+
+
 class Scoring:
     """One for each process, made and used on its event loop."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, start_writer: Start) -> None:
         self.database = database
         self.cache = ServingCache(database)
-        self._log = GroupCommit(database, _insert)
-        # Only a request with an Idempotency-Key can meet its own rows, and the plain insert is faster.
-        self._keyed_log = GroupCommit(database, partial(_insert, on_conflict="ON CONFLICT DO NOTHING"))
-        self._claims = GroupCommit(database, partial(idempotency.stake, database))
-        self.writers = (self._claims, self._keyed_log, self._log)
+        self.writer = GroupCommit(database, start_writer)
+        self._bursts: dict[tuple[Serving, str], _Burst] = {}
         self._current: BriefCache[tuple[str, str | None, int | None], Serving] = BriefCache(
             lambda key: self.cache.current(key[0], VersionChoice(alias=key[1], version=key[2]))
         )
-
-    async def close(self) -> None:
-        for writer in self.writers:
-            await writer.close()
 
     async def serving(self, caller: Caller, name: str, choice: VersionChoice) -> Serving:
         if choice.version:
@@ -136,8 +144,8 @@ class Scoring:
         prefix = prediction_ids.new_prefix(serving.model_id)
         if ticket is None or options.dry_run:
             return Run(Plan(serving.version_id, serving.change_id, prefix, caller.name, options), serving)
-        (holder,) = await self._claims.submit(
-            [Claim(ticket, [serving.version_id, serving.change_id, prefix])]
+        (holder,) = await self.writer.submit(
+            idempotency.stake, [Claim(ticket, [serving.version_id, serving.change_id, prefix])]
         )
         version_id, change_id, first_prefix = holder.granted_to(ticket)
         plan = Plan(version_id, change_id, first_prefix, caller.name, options, ticket, first_prefix != prefix)
@@ -154,22 +162,48 @@ class Scoring:
     async def record(self, run: Run, scored: Scored) -> list[bytes]:
         """Gives the answers once they are durable. A retry gets those that were first stored."""
         if scored.entries:
-            await (self._keyed_log if run.plan.ticket else self._log).submit(scored.entries)
+            await self.writer.submit(_insert_unless_there if run.plan.ticket else _insert, scored.entries)
             if run.plan.is_retry:
                 return await asyncio.to_thread(self._first_stored, [entry[0] for entry in scored.entries])
         return scored.answers
 
     async def predict(
-        self, run: Run, application_id: str | None, applicant: Mapping[str, object]
+        self, run: Run, application_id: str | None, applicant: Mapping[str, object] | Raw
     ) -> tuple[Decision | None, bytes]:
-        applicants = Applicants()
+        """One applicant, parsed or as the JSON that was sent."""
+        _, _, _, caller, options, ticket, _ = run.plan
+        is_plain = not (ticket or options.dry_run or options.explain)
+        burst = (is_plain and self._bursts.get((run.serving, caller))) or _Burst(run)
+        place = len(burst.applicants.rows)
         try:
-            applicants.add(1, application_id, applicant, run.serving.binder)
+            run.serving.tidy.add(burst.applicants, application_id, applicant)
         except ApplicantError as error:
             await self.abandon(run)
             raise applicant_error(error, "applicant") from None
-        scored = run.score(applicants)
-        return scored.decisions[0], run.explained(await self.record(run, scored), applicants.rows)[0]
+        if not is_plain:
+            scored = run.score(burst.applicants)
+            return scored.decisions[0], run.explained(await self.record(run, scored), burst.applicants.rows)[
+                0
+            ]
+        if not place:
+            self._bursts[run.serving, caller] = burst
+            asyncio.get_running_loop().call_soon(self._close, burst)
+        elif place + 1 == _BURST_SIZE:
+            self._close(burst)
+        try:
+            await burst.stored
+        except RefusedError:
+            await self.writer.submit(_insert, [burst.scored.entries[place]])
+        return burst.scored.decisions[place], burst.scored.answers[place]
+
+    def _close(self, burst: "_Burst") -> None:
+        if self._bursts.get(key := (burst.run.serving, burst.run.plan.caller)) is burst:
+            del self._bursts[key]
+            try:
+                burst.scored = burst.run.score(burst.applicants)
+                self.writer.submit(_insert, burst.scored.entries, burst.stored)
+            except Exception as error:
+                burst.stored.set_exception(error)
 
     def _first_stored(self, ids: Sequence[str]) -> list[bytes]:
         stored = select(predictions).where(predictions.c.id.between(ids[0], ids[-1]))
@@ -186,6 +220,12 @@ class Scoring:
             idempotency.release(connection, ticket)
 
 
-def _insert(connection: Connection, entries: list[Entry], on_conflict: str = "") -> list[Entry]:
-    insert_rows(connection, predictions, _COLUMNS, entries, on_conflict)
-    return entries
+def _insert(database: Database, connection: Connection, entries: list[Entry]) -> tuple[()]:
+    insert_rows(connection, predictions, _COLUMNS, entries)
+    return ()
+
+
+def _insert_unless_there(database: Database, connection: Connection, entries: list[Entry]) -> tuple[()]:
+    """Only a request with an Idempotency-Key can meet its own rows, and the plain insert is faster."""
+    insert_rows(connection, predictions, _COLUMNS, entries, "ON CONFLICT DO NOTHING")
+    return ()

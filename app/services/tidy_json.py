@@ -4,7 +4,7 @@ msgspec reads and checks a row in C when every value is one that training saw. A
 binder, and any other body to the file reader, so the shortcut decides nothing of its own.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from operator import attrgetter
 from typing import Annotated, Any, Literal
@@ -15,7 +15,7 @@ from msgspec import UNSET, Meta, Raw
 from msgspec.json import Decoder
 from msgspec.structs import astuple
 
-from app.core.serving.binding import Binder
+from app.core.serving.binding import ApplicantError, Binder
 from app.core.serving.features import Feature
 from app.core.serving.model import Profile
 from app.core.values import as_text, fold
@@ -64,6 +64,21 @@ class TidyReader:
                 return applicants
         return None
 
+    def add(
+        self, applicants: Applicants, application_id: str | None, sent: Mapping[str, object] | Raw
+    ) -> None:
+        """One applicant. Raises ApplicantError, having added nothing."""
+        number = len(applicants.rows) + 1
+        if isinstance(sent, Raw):
+            try:
+                if self._decoders:
+                    row = astuple(self._decoders[0].decode(sent))[: self._width]
+                    return applicants.append(number, application_id, row, sent)
+            except (msgspec.DecodeError, UnicodeError):
+                pass
+            sent = _parsed(sent)
+        return applicants.add(number, application_id, sent, self._binder)
+
     def _read_into(
         self, applicants: Applicants, items: list[Raw], seen: Decoder[Any], plain: Decoder[Any]
     ) -> None:
@@ -100,6 +115,16 @@ class TidyReader:
         return Decoder(
             msgspec.defstruct("Applicant", fields, rename=names, forbid_unknown_fields=True, gc=False)
         )
+
+
+def _parsed(sent: Raw) -> dict[str, object]:
+    try:
+        if type(applicant := orjson.loads(bytes(sent))) is dict:
+            return applicant
+        fault = "must be an object of names and values"
+    except orjson.JSONDecodeError as error:
+        fault = f"is not JSON: {error.msg}"
+    raise ApplicantError([("", f"The applicant {fault}.")])
 
 
 def _until_refused(decoded: Iterator[Any]) -> list[Any]:

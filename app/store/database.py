@@ -44,6 +44,13 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
+    def for_heavy_writing(self) -> "Database":
+        """The same database, through connections that spend memory to write faster."""
+        other = Database(self.settings)
+        if other.file:
+            _on_connect(other.engine, "cache_size=-32000", "temp_store=MEMORY", "wal_autocheckpoint=4000")
+        return other
+
     def writers_turn(self) -> AbstractContextManager[None]:
         """SQLite's own waiters sleep and poll, so an import would starve scoring; a file lock wakes them.
 
@@ -104,10 +111,13 @@ def _sqlite_engine(file: Path) -> Engine:
         # The driver starts no transactions; Database.write does.
         connect_args={"isolation_level": None, "timeout": 5},
     )
+    # A page of 8 KiB holds seven predictions. Its size is fixed when the file is made.
+    _on_connect(engine, "page_size=8192", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+    return engine
 
+
+def _on_connect(engine: Engine, *pragmas: str) -> None:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
-        for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        for pragma in pragmas:
             connection.execute(f"PRAGMA {pragma}")
-
-    return engine

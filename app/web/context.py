@@ -10,6 +10,7 @@ from app.services.keys import Caller
 from app.services.scoring import Scoring
 from app.store.database import Database
 from app.web.offload import Offload
+from app.web.telemetry import Journal
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Context:
     database: Database
     scoring: Scoring
     offload: Offload
+    journal: Journal
     is_stopping: Callable[[], bool]
 
 

@@ -16,7 +16,7 @@ from app.errors import InvalidError, UnauthorizedError
 from app.services import keys
 from app.services.freshness import BriefCache
 from app.services.keys import Caller
-from app.web import pages, problems, telemetry
+from app.web import pages, problems
 from app.web.bodies import MAX_JSON_BYTES
 from app.web.context import Context
 
@@ -39,7 +39,6 @@ class Gateway:
     """The routes of `direct` take only the request, and skip FastAPI's middleware and routing."""
 
     def __init__(self, app: FastAPI, context: Context, direct: APIRouter) -> None:
-        self.access_log = telemetry.AccessLog() if context.database.settings.access_log else None
         self._app = app
         self._context = context
         self._direct = [route for route in direct.routes if isinstance(route, APIRoute)]
@@ -48,7 +47,7 @@ class Gateway:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status = time.perf_counter(), 0
-        headers = dict(scope["headers"])
+        headers = scope["header"] = dict(scope["headers"])
         given_id = headers.get(b"x-request-id")
         request_id = (
             given_id if given_id and _CALLERS_ID.fullmatch(given_id) else b"%016x" % random.getrandbits(64)
@@ -108,18 +107,8 @@ class Gateway:
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         method = scope["method"] if scope["method"] in _METHODS else "other"
         route = scope["route"].path if "route" in scope else "none"
-        telemetry.count_request(method, route, status, seconds)
-        if self.access_log:
-            self.access_log.add(
-                {
-                    "request_id": scope["request_id"],
-                    "caller": scope["user"].name if "user" in scope else None,
-                    "method": method,
-                    "route": route,
-                    "status": status,
-                    "seconds": seconds,
-                }
-            )
+        caller = scope["user"].name if "user" in scope else None
+        self._context.journal.note_request(scope["request_id"], caller, (method, route, status), seconds)
 
 
 def _has_large_body(scope: Scope, headers: dict[bytes, bytes]) -> bool:

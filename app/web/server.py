@@ -11,6 +11,7 @@ import uvicorn
 import uvloop
 
 from app import processes
+from app.services import group_commit
 from app.services.scoring import Scoring
 from app.store.database import Database
 from app.web.app import create_app
@@ -18,22 +19,33 @@ from app.web.context import Context
 from app.web.gateway import Gateway
 from app.web.offload import Offload
 from app.web.routers import scoring
+from app.web.telemetry import Journal
 
 GRACE_SECONDS = 25
 # Past a load balancer's usual 60, so that it never reuses a connection that we are closing.
 _KEEP_ALIVE_SECONDS = 75
 
 
+# Above what one batch makes, so that its short-lived rows are gone before the collector looks.
+_OBJECTS_A_COLLECTION = 50_000
+
+
 def serve(database: Database, listener: socket.socket) -> None:
     """Returns on SIGTERM, once the requests in flight are answered."""
-    # The log's writer needs the GIL a few times a commit, and would otherwise wait 5 ms for each.
+    # A route that runs in a thread and the event loop each wait this long for the other to give way.
     sys.setswitchinterval(0.001)
     uvloop.run(_serve(database, listener))
 
 
 async def _serve(database: Database, listener: socket.socket) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=32))
-    context = Context(database, Scoring(database), Offload(), lambda: server.should_exit)
+    context = Context(
+        database,
+        Scoring(database, group_commit.in_a_process),
+        Offload(),
+        Journal(database.settings.access_log),
+        lambda: server.should_exit,
+    )
     gateway = Gateway(create_app(), context, scoring.direct)
     config = uvicorn.Config(
         gateway,
@@ -55,7 +67,7 @@ async def _serve(database: Database, listener: socket.socket) -> None:
     processes.prepare_tasks("app.web.app")
     # What start-up made lives for good; leaving it out of collections keeps them short.
     gc.freeze()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     await server.serve([listener])
-    await context.scoring.close()
-    if gateway.access_log:
-        gateway.access_log.flush()
+    await context.scoring.writer.close()
+    context.journal.flush()

@@ -1,8 +1,9 @@
 """The access log and Prometheus metrics. They name a route by its template, as a path can hold an id."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
-from functools import cache
+import time
+from collections import defaultdict
+from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -23,24 +24,65 @@ _LATENCY = Histogram(
     buckets=[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30],
 )
 _DECISIONS = Counter("loanleaf_decisions", "Predictions stored.", ["model", "version", "decision"])
-_FLUSH_SECONDS = 0.1
-
-_requests, _latency, _decisions = cache(_REQUESTS.labels), cache(_LATENCY.labels), cache(_DECISIONS.labels)
+_FLUSH_SECONDS = 0.05
 
 
-def count_request(method: str, route: str, status: int, seconds: float) -> None:
-    _requests(method, route, status).inc()
-    _latency(method, route).observe(seconds)
+class Journal:
+    """Requests are noted as they end, then logged and counted together a moment later, at far less cost."""
 
+    def __init__(self, access_log: bool) -> None:
+        self._access_log = access_log
+        self._requests: list[tuple[float, str, str | None, tuple[str, str, int], float]] = []
+        self._decisions: dict[tuple[str, int, Decision | None], int] = defaultdict(int)
 
-def count_run(run: Run, decisions: Mapping[Decision | None, int]) -> None:
-    if not (run.plan.is_retry or run.plan.options.dry_run):
-        for decision, count in decisions.items():
-            _decisions(run.serving.name, run.serving.number, decision or "none").inc(count)
+    def note_request(
+        self, request_id: str, caller: str | None, labels: tuple[str, str, int], seconds: float
+    ) -> None:
+        """`labels` are the method, the route and the status."""
+        if not self._requests:
+            asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self.flush)
+        self._requests.append((time.time(), request_id, caller, labels, seconds))
+
+    def note_decisions(self, run: Run, decision: Decision | None, count: int = 1) -> None:
+        if not (run.plan.is_retry or run.plan.options.dry_run):
+            self._decisions[run.serving.name, run.serving.number, decision] += count
+
+    def flush(self) -> None:
+        requests, self._requests = self._requests, []
+        durations = defaultdict(list)
+        for _, _, _, labels, seconds in requests:
+            durations[labels].append(seconds)
+        for labels, each in durations.items():
+            _REQUESTS.labels(*labels).inc(len(each))
+            observe = _LATENCY.labels(*labels[:2]).observe
+            for seconds in each:
+                observe(seconds)
+        while self._decisions:
+            (model, version, decision), count = self._decisions.popitem()
+            _DECISIONS.labels(model, version, decision or "none").inc(count)
+        if self._access_log:
+            lines = (
+                logs.line(
+                    "info",
+                    "request",
+                    {
+                        "request_id": id_,
+                        "caller": caller,
+                        "method": method,
+                        "route": route,
+                        "status": status,
+                        "seconds": seconds,
+                    },
+                    at,
+                )
+                for at, id_, caller, (method, route, status), seconds in requests
+            )
+            logs.write(b"".join(lines))
 
 
 def exposition(database: Database) -> bytes:
     """The counts of all this server's web processes, and the jobs of the whole database."""
+    time.sleep(2 * _FLUSH_SECONDS)  # until every process has counted what it has answered so far
     registry = CollectorRegistry()
     registry.register(_Jobs(database))
     MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
@@ -56,19 +98,3 @@ class _Jobs(Collector):
         for labels, count in jobs.count_jobs(self._database).items():
             family.add_metric(labels, count)
         yield family
-
-
-class AccessLog:
-    """Lines are written a moment late and together, which spares each request a system call."""
-
-    def __init__(self) -> None:
-        self._lines: list[bytes] = []
-
-    def add(self, fields: dict[str, object]) -> None:
-        if not self._lines:
-            asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self.flush)
-        self._lines.append(logs.line("info", "request", fields))
-
-    def flush(self) -> None:
-        logs.write(b"".join(self._lines))
-        self._lines.clear()

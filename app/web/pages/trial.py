@@ -15,7 +15,6 @@ from app.services import inspection, registry
 from app.services.answers import Serving
 from app.services.applicants import applicant_error, read_application_id
 from app.store.database import Database
-from app.web import telemetry
 from app.web.context import Shared, Who
 from app.web.pages import forms
 from app.web.pages.addresses import MODEL
@@ -71,7 +70,7 @@ async def run_trial(
         result["errors"] = {fault["pointer"]: fault["detail"] for fault in error.extra["errors"]}
     else:
         answer = result["answer"] = Prediction.model_validate_json(answered)
-        telemetry.count_run(run, {answer.decision: 1})
+        shared.journal.note_decisions(run, answer.decision)
         if not options.dry_run:  # so that reloading the result does not log it again
             return redirect(view.link("predictions", answer.id))
     return await asyncio.to_thread(_page, view, shared.database, run.serving, choice, fields, **result)

@@ -1,6 +1,5 @@
 """The Open Inference Protocol (V2), over the same keys, scoring path and log."""
 
-from collections import Counter
 from importlib.metadata import version as installed_version
 from typing import Annotated, Any
 
@@ -18,7 +17,7 @@ from app.schemas.inference import (
 from app.schemas.scoring import ScoringOptions, VersionChoice
 from app.services import batches, health, idempotency, tensors
 from app.services.keys import Caller
-from app.web import bodies, telemetry
+from app.web import bodies
 from app.web.context import Context, Shared, Who
 from app.web.routing import ModelName, Number, inline_schema, router_for
 
@@ -118,5 +117,6 @@ async def _infer(
     except InvalidError:
         await context.scoring.abandon(run)
         raise
-    telemetry.count_run(run, Counter(answer["decision"] for answer in answers))
+    for answer in answers:
+        context.journal.note_decisions(run, answer["decision"])
     return tensors.response(sent, run.serving, outputs, answers)

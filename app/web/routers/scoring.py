@@ -5,8 +5,10 @@ import io
 from functools import lru_cache, partial
 from typing import Annotated, Any, BinaryIO
 
+import msgspec
 import orjson
 from fastapi import Query, Request, Response
+from msgspec import Raw
 from pydantic import ValidationError
 
 from app.core.serving.binding import ApplicantError
@@ -25,7 +27,7 @@ from app.services import batches, idempotency, inspection, uploads
 from app.services.applicants import applicant_error, read_application_id
 from app.services.batches import Tally
 from app.services.scoring import Run
-from app.web import bodies, telemetry
+from app.web import bodies
 from app.web.context import Context, Shared, Who
 from app.web.problems import documented
 from app.web.routing import ModelName, parse_query, query_parameters, router_for
@@ -34,7 +36,6 @@ direct = router_for("scorer", "Scoring")
 scorer = router_for("scorer", "Scoring")
 ROUTERS = (direct, scorer)
 
-_FIELDS = frozenset(PredictionRequest.model_fields)
 _SHARED_PARAMETERS = [
     {
         "name": "name",
@@ -55,6 +56,15 @@ _REQUEST = {
     "example": {"application_id": "A-1001", "applicant": EXAMPLE_APPLICANT},
 }
 
+
+class _Envelope(msgspec.Struct, forbid_unknown_fields=True):
+    """A PredictionRequest whose applicant is left for the model's own reader."""
+
+    applicant: Raw
+    application_id: str | int | None = None
+
+
+_ENVELOPE = msgspec.json.Decoder(_Envelope)
 _single_options = lru_cache(maxsize=64)(partial(parse_query, ScoringOptions))
 
 
@@ -73,14 +83,16 @@ async def predict(request: Request) -> Response:
     scope = request.scope
     scoring, caller, name = scope["context"].scoring, scope["user"], scope["path_params"]["name"]
     options = _single_options(scope["query_string"])
-    sent = bodies.parse_json(await bodies.read_body(request))
-    application_id, applicant = _unwrap(sent)
+    body = await bodies.read_body(request)
+    application_id, applicant = _unwrap(body)
     ticket = None
-    if (key := request.headers.get("idempotency-key")) is not None:
-        ticket = idempotency.ticket_for(caller, key, name, options.model_dump(), _canonical(sent))
+    if b"idempotency-key" in scope["header"]:
+        ticket = idempotency.ticket_for(
+            caller, request.headers["idempotency-key"], name, options.model_dump(), _canonical(body)
+        )
     run = await scoring.start(caller, name, options, ticket)
     decision, answer = await scoring.predict(run, application_id, applicant)
-    telemetry.count_run(run, {decision: 1})
+    scope["context"].journal.note_decisions(run, decision)
     return Response(answer, media_type="application/json")
 
 
@@ -111,7 +123,8 @@ async def predict_batch(request: Request) -> Response:
         except (InvalidError, TooLargeError):
             await context.scoring.abandon(run)
             raise
-    telemetry.count_run(run, tally.decisions)
+    for decision, count in tally.decisions.items():
+        context.journal.note_decisions(run, decision, count)
     return bodies.file_response(tally.preamble, output, "text/csv" if as_csv else "application/json")
 
 
@@ -123,22 +136,25 @@ async def get_schema(
     return inspection.input_schema(serving.profile, f"An applicant for version {serving.number} of {name}")
 
 
-def _unwrap(sent: Any) -> tuple[str | None, dict[str, object]]:
-    # Pydantic is asked only when there is a fault to put into words.
-    if not (type(sent) is dict and type(sent.get("applicant")) is dict and _FIELDS.issuperset(sent)):
+def _unwrap(body: bytes) -> tuple[str | None, Raw | dict[str, object]]:
+    sent: _Envelope | PredictionRequest
+    try:
+        sent = _ENVELOPE.decode(body)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        # Pydantic is asked only when there is a fault to put into words.
         try:
-            PredictionRequest.model_validate(sent)
+            sent = PredictionRequest.model_validate(bodies.parse_json(body), strict=True)
         except ValidationError as error:
             raise invalid_request(error) from None
     try:
-        return read_application_id(sent.get("application_id")), sent["applicant"]
+        return read_application_id(sent.application_id), sent.applicant
     except ApplicantError as error:
         raise applicant_error(error) from None
 
 
-def _canonical(sent: object) -> bytes:
+def _canonical(body: bytes) -> bytes:
     try:
-        return orjson.dumps(sent, option=orjson.OPT_SORT_KEYS)
+        return orjson.dumps(bodies.parse_json(body), option=orjson.OPT_SORT_KEYS)
     except orjson.JSONEncodeError:
         raise InvalidError("invalid_request", "The body nests too deeply.") from None
 
