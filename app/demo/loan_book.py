@@ -1,8 +1,10 @@
 """A synthetic loan book: an id, a date, 20 mixed features with blanks, and an outcome that follows them."""
 
+import argparse
 import csv
 import math
 import random
+import sys
 from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import TextIO
@@ -102,3 +104,11 @@ def _applicant(rng: random.Random) -> tuple[Loan, float]:
         applicant[name] = choice = choices[int(rng.random() ** 1.6 * len(choices))]
         log_odds += CATEGORIES[name][choice]
     return applicant, log_odds
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Writes synthetic loans to standard output, as CSV.")
+    parser.add_argument("count", type=int, nargs="?", default=2000)
+    parser.add_argument("--seed", type=int, default=0, help="another seed gives other loans, with other ids")
+    options = parser.parse_args()
+    write_csv(sys.stdout, options.count, options.seed)
