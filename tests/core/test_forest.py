@@ -43,6 +43,12 @@ def test_reasons_are_worked_out_only_from_the_probability_asked_for():
     assert dict(model.estimate([1.0], reasons_from=1.0).impacts) == pytest.approx({0: 1})
 
 
+def test_each_pair_of_trees_sees_every_record_once():
+    model = fit(loans(500), "auto", forest, **SETTINGS)
+    sizes = [member.describe(NAMES).records for member in model.trees]
+    assert {first + second for first, second in zip(sizes[::2], sizes[1::2], strict=True)} == {500}
+
+
 def test_the_trees_share_out_a_large_sample(monkeypatch):
     monkeypatch.setattr(fitting, "BLOCK_RECORDS", 500)
     model = fit(loans(2000), "auto", forest, **SETTINGS)

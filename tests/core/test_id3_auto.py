@@ -11,6 +11,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from app.core import forest, id3
+from app.core.id3 import guide
 from app.core.id3.tuning import loss
 from app.errors import InvalidError
 from tests.core.tree_samples import (
@@ -52,6 +53,30 @@ def test_a_simple_rule_gets_a_small_tree():
     a, b = ([rng.randrange(20) for _ in range(6000)] for _ in "ab")
     outcomes = [NAMES[rng.random() < (0.8 if value > 9 else 0.1)] for value in a]
     assert fit(sample_of(outcomes, a=a, b=b), "auto").leaves == 2
+
+
+@pytest.mark.parametrize("params", [{}, {"guide_trees": 0}])
+@pytest.mark.parametrize("seed", range(3))
+def test_pure_noise_gets_the_smallest_tree(seed, params):
+    rng = random.Random(seed)
+    columns = {name: [rng.random() for _ in range(600)] for name in "abcde"}
+    outcomes = [NAMES[rng.random() < 0.25] for _ in range(600)]
+    assert fit(sample_of(outcomes, **columns), "auto", **params).leaves == 2
+
+
+def test_copies_of_a_record_do_not_vouch_for_each_other_in_tuning():
+    rng = random.Random(0)
+    records = [(NAMES[rng.random() < 0.3], rng.random(), rng.random()) for _ in range(150)]
+    outcomes, a, b = zip(*(record for record in records for _ in range(3)), strict=True)
+    assert fit(sample_of(outcomes, a=a, b=b), "auto", guide_trees=0).leaves == 2
+
+
+def test_a_guide_is_for_few_bad_loans_unless_params_say_otherwise(monkeypatch):
+    sample = loans(600)
+    assert fit(sample, "auto").params["guide_trees"] == guide.GUIDE_TREES
+    assert fit(sample, "auto", guide_trees=0).params["guide_trees"] == 0
+    monkeypatch.setattr(guide, "GUIDE_BELOW", 20)
+    assert fit(sample, "auto").params["guide_trees"] == 0
 
 
 def test_given_params_win_over_tuning():

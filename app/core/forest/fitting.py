@@ -15,6 +15,8 @@ from app.core.id3.tuning import scaled_up
 from app.core.learner import Params, Preset, Progress, Sample
 
 TUNING_RECORDS = 20_000
+# From this size trees cost more and vary less, and `auto` grows half as many.
+MANY_RECORDS = 2000
 # A larger sample is cut into blocks, which the trees take in turn: a tree of limited size gains no more.
 BLOCK_RECORDS = 200_000
 
@@ -30,11 +32,13 @@ def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> F
     plain = ForestSettings(
         max_leaves=LEAVES[-1], bands=64, features_per_node=max(isqrt(len(sample.features)), 1)
     )
+    if auto and len(sample.labels) >= MANY_RECORDS:
+        plain = replace(plain, trees=plain.trees // 2)
     settings = replace(plain, **{**(AUTO if auto else {}), **params})
     coded = CodedSample(sample, settings.bands, pool_rare=auto)
     done = 0.0
     if auto and not params.keys() >= set(TUNED):
-        done = 0.4
+        done = 0.3
         part = coded.block(0, TUNING_RECORDS)
         settings = out_of_bag(part, settings, params, lambda share: progress(done * share))
         settings = scaled_up(settings, params, coded.size / part.size, LEAVES[-1])

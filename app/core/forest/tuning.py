@@ -13,25 +13,24 @@ from app.core.id3.tuning import loss, options, simplest
 from app.core.learner import Params, Progress
 
 TUNED = ("min_leaf", "max_leaves", "shrinkage", "features_per_node")
-LEAVES = (32, 128, 512)
+LEAVES = (32, 80, 200, 512)
 SHRINKAGES = (0.5, 10, 50, 250)
-TRIAL_TREES = 40
+# A trial forest has a quarter of the trees, and at least these.
+FEWEST_TRIAL_TREES = 12
 
 
 def out_of_bag(records: Records, base: ForestSettings, params: Params, progress: Progress) -> ForestSettings:
-    sizes = options(params, "max_leaves", LEAVES)
     shrinkages = options(params, "shrinkage", SHRINKAGES)
     usual = base.features_per_node
-    # The usual forest, and a more random one, which suits local patterns.
-    kinds = [(3, usual), (1, max(usual // 3, 1))]
-    growths = dict.fromkeys(
-        replace(
-            base, **{"min_leaf": min_leaf, "features_per_node": features, "max_leaves": sizes[-1], **params}
-        )
-        for min_leaf, features in kinds
-    )
+    # The usual forest, and a more random one, which suits local patterns and needs more leaves for them.
+    kinds = [
+        {"min_leaf": 3, "features_per_node": usual, "max_leaves": LEAVES[-2]},
+        {"min_leaf": 1, "features_per_node": max(usual // 3, 1), "max_leaves": LEAVES[-1]},
+    ]
+    growths = dict.fromkeys(replace(base, **{**kind, **params}) for kind in kinds)
     losses: dict[ForestSettings, float] = {}
     for number, settings in enumerate(growths):
+        sizes = options(params, "max_leaves", [size for size in LEAVES if size <= (settings.max_leaves or 0)])
         losses |= _trial(records, settings, sizes, shrinkages)
         progress((number + 1) / len(growths))
     return simplest(losses)
@@ -45,7 +44,7 @@ def _trial(
     ends: dict[tuple[int, int], list[int]] = defaultdict(list)
     trees = []
     nodes = 0
-    for seed in range(TRIAL_TREES):
+    for seed in range(max(settings.trees // 4, FEWEST_TRIAL_TREES)):
         tree, unseen = grow_random(records, settings, settings.features_per_node, seed)
         for label, positions in enumerate(unseen.positions):
             for position, end in zip(positions, tree.ends(sample.rows_at(positions)), strict=True):

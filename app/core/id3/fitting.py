@@ -1,10 +1,10 @@
 """Fitting one tree: the preset and the parameters give the settings, and tuning fills in the rest."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from app.core.collector import collector_paused
 from app.core.id3.growing import grow
-from app.core.id3.guide import guide_for
+from app.core.id3.guide import guide_for, usual_trees
 from app.core.id3.model import DecisionTree, Signature
 from app.core.id3.records import CodedSample
 from app.core.id3.settings import AUTO, TREE_BOUNDS, TreeSettings, check_bounds
@@ -30,17 +30,19 @@ def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> D
             "invalid_params", "'guide_trees' is for credit models. Give bad_labels, or drop it."
         )
     coded = CodedSample(sample, settings.bands, pool_rare=auto)
+    everyone = coded.block(0, coded.size)
+    if auto and sample.credit and "guide_trees" not in params:
+        settings = replace(settings, guide_trees=usual_trees(everyone))
     done = 0.0
     if auto and not params.keys() >= set(TUNED):
-        done = 0.7
+        done = 0.5
         part = coded.block(0, TUNING_RECORDS)
-        settings = cross_validate(part, sample.credit, settings, params, lambda share: progress(done * share))
+        settings = cross_validate(part, settings, params, lambda share: progress(done * share))
         settings = scaled_up(settings, params, coded.size / part.size, LEAVES[-1])
-    everyone = coded.block(0, coded.size)
     tree = grow(
         everyone,
         settings,
-        guide=guide_for(everyone, settings),
+        guide=guide_for(everyone, settings, settings.guide_trees),
         keep_gains=True,
         progress=lambda share: progress(done + (1 - done) * share),
     )

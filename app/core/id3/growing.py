@@ -17,7 +17,7 @@ from app.core.learner import Progress
 # Gains closer than this are equal but for rounding, and the feature that comes first by name wins.
 TIE = 1e-12
 # Records move to shorter vectors once they fill less than this share of ones that are long enough to matter.
-SPARSE, LONG = 1 / 10, 3000
+SPARSE, LONG = 1 / 10, 10_000
 
 
 class Draw(NamedTuple):
@@ -91,12 +91,14 @@ def grow(
 
 
 def grow_random(records: Records, settings: Settings, features: int, seed: int) -> tuple[Tree, Records]:
-    """A tree on a random half of the records that draws `features` at each node, and the other half."""
-    random = Random(seed)
-    half, rest = records.parted(random.getrandbits)
-    if not half.size:
+    """A tree on a random half of the records that draws `features` at each node, and the other half.
+
+    An odd seed takes the half that the seed before it left, so that all records weigh the same in a forest.
+    """
+    half, rest = records.parted(Random(seed // 2).getrandbits)
+    if not half.size or (seed % 2 and rest.size):
         half, rest = rest, half
-    return grow(half, settings, Draw(features, random)), rest
+    return grow(half, settings, Draw(features, Random(seed))), rest
 
 
 def _choose(

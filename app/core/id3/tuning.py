@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
 from math import isqrt, log
 from statistics import fmean
 from typing import Any, TypeVar
 
+from app.core.bits import everyone
 from app.core.evaluation import gini
 from app.core.id3.growing import grow
-from app.core.id3.guide import COPIES, GUIDE_SIZE, guide_for
+from app.core.id3.guide import guide_for
 from app.core.id3.records import Records
 from app.core.id3.settings import Settings, TreeSettings
 from app.core.id3.smoothing import probabilities
@@ -21,18 +21,21 @@ AnySettings = TypeVar("AnySettings", bound=Settings)
 # Probabilities by class, the true class, and how many records had both.
 Outcome = tuple[Sequence[float], int, int]
 
-TUNED = ("min_leaf", "max_leaves", "shrinkage", "guide_trees")
+TUNED = ("min_leaf", "max_leaves", "shrinkage")
 LEAVES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 80, 100)
 SHRINKAGES = (3, 30, 100, 300, 1000)
-GUIDE_TREES = 30
-# With this many records in the smaller class, their own labels are steady enough.
-GUIDE_BELOW = 2000
-# A guided tree usually gains from leaves up to this number.
-USUAL_LEAVES = 48
+FOLDS = 3
+# A guide that only serves to compare settings can be rougher.
+TRIAL_GUIDE_TREES = 4
+# A guided tree usually gains from leaves and shrinkage up to these.
+USUAL_LEAVES, USUAL_SHRINKAGE = 48, 1000
 # Fewer leaves are taken if they add no more than this to the loss.
 TOLERANCE = 0.002
 # About the standard error of a difference in loss, times the root of the smaller class's size.
 DOUBT = 0.7
+# The loss of giving everyone the base rate, and by how many standard errors a pattern beats it.
+CHANCE_LOSS = 1.0
+LIKELY, CLEAR = 3, 4
 
 
 def options(params: Params, name: str, choices: Sequence[Any]) -> Sequence[Any]:
@@ -73,51 +76,49 @@ def scaled_up(settings: AnySettings, params: Params, times: float, most_leaves: 
     return replace(settings, max_leaves=min(round(settings.max_leaves * times**0.5), most_leaves))
 
 
-def cross_validate(
-    records: Records, credit: bool, base: TreeSettings, params: Params, progress: Progress
-) -> TreeSettings:
+def cross_validate(records: Records, base: TreeSettings, params: Params, progress: Progress) -> TreeSettings:
     """One tree a fold serves every size and shrinkage, since neither changes which split comes next."""
+    small = max(isqrt(records.size) // 10, 2)
+    leaf_sizes = options(params, "min_leaf", [small] if base.guide_trees else [small, 5 * small])
     sizes = options(params, "max_leaves", LEAVES)
     shrinkages = options(params, "shrinkage", SHRINKAGES)
-    growths = _growths(records, credit, replace(base, max_leaves=sizes[-1]), params)
-    folds = 5 if records.size < 3000 else 3
-    losses: dict[TreeSettings, list[float]] = defaultdict(list)
-    for fold in range(folds):
-        held, kept = _fold(records, fold, folds)
-        for settings in growths if kept.size else ():
-            tree = grow(kept, settings, guide=guide_for(kept, settings))
+    by_fold: dict[TreeSettings, list[float]] = defaultdict(list)
+    for fold in range(FOLDS):
+        held, kept = _fold(records, fold)
+        for min_leaf in leaf_sizes if kept.size else ():
+            settings = replace(base, min_leaf=min_leaf, max_leaves=sizes[-1])
+            tree = grow(
+                kept, settings, guide=guide_for(kept, settings, min(base.guide_trees, TRIAL_GUIDE_TREES))
+            )
             by_size = _held_out_counts(tree, held, sizes)
             for shrinkage in shrinkages:
                 shares = list(zip(*probabilities(tree, shrinkage, records.frame.sample.codings), strict=True))
                 for leaves, counts in zip(sizes, by_size, strict=True):
                     outcomes = ((shares[node], label, count) for (node, label), count in counts.items())
-                    losses[replace(settings, max_leaves=leaves, shrinkage=shrinkage)].append(loss(outcomes))
-        progress((fold + 1) / folds)
-    doubt = DOUBT / max(min(records.counts), 1) ** 0.5
-    return simplest({one: fmean(values) - doubt * _head_start(one) for one, values in losses.items()})
+                    by_fold[replace(settings, max_leaves=leaves, shrinkage=shrinkage)].append(loss(outcomes))
+        progress((fold + 1) / FOLDS)
+        losses = {settings: fmean(values) for settings, values in by_fold.items()}
+        doubt = DOUBT / max(min(records.counts) * (fold + 1) / FOLDS, 1) ** 0.5
+        best = min(losses.values(), default=CHANCE_LOSS)
+        # A guide is dear, so further folds are grown only to tell a weak pattern from none.
+        if base.guide_trees and best < CHANCE_LOSS - CLEAR * doubt:
+            break
+    # The best of many settings beats chance a little on pure noise, which deserves the smallest tree.
+    if len(records.counts) == 2 and best > CHANCE_LOSS - LIKELY * doubt:
+        return simplest({one: value for one, value in losses.items() if one.max_leaves == sizes[0]})
+    return simplest({one: value - doubt * _head_start(one) for one, value in losses.items()})
 
 
 def _head_start(settings: TreeSettings) -> float:
-    """From 0 to 1. Few records judge noisily, so what is usually best stays unless it is clearly worse."""
+    """From 0 to 2. Few records judge noisily, so what is usually best stays unless it is clearly worse."""
     leaves = min(settings.max_leaves or USUAL_LEAVES, USUAL_LEAVES)
-    return log(leaves, USUAL_LEAVES) if settings.guide_trees else 0.0
+    shrinkage = min(max(settings.shrinkage, 1), USUAL_SHRINKAGE)
+    return log(leaves, USUAL_LEAVES) + log(shrinkage, USUAL_SHRINKAGE) if settings.guide_trees else 0.0
 
 
-def _growths(records: Records, credit: bool, base: TreeSettings, params: Params) -> list[TreeSettings]:
-    small = max(isqrt(records.size) // 10, 2)
-    few = credit and min(records.counts) < GUIDE_BELOW and records.frame.sample.size * COPIES <= GUIDE_SIZE
-    leaf_sizes = options(params, "min_leaf", [small, 5 * small])
-    guides = options(params, "guide_trees", [0, GUIDE_TREES] if few else [0])
-    return [
-        replace(base, min_leaf=min_leaf, guide_trees=trees)
-        for min_leaf, trees in product(leaf_sizes, guides)
-        if not trees or min_leaf == leaf_sizes[0]
-    ]
-
-
-def _fold(records: Records, fold: int, folds: int) -> tuple[Records, Records]:
-    """Every `folds`-th record of each class, and the others."""
-    return records.parted(lambda length: int("1".zfill(folds) * (length // folds + 1), 2) << fold)
+def _fold(records: Records, fold: int) -> tuple[Records, Records]:
+    """A run of each class, which keeps the copies of a record together, and the other records."""
+    return records.parted(lambda size: everyone(size * (fold + 1) // FOLDS) ^ everyone(size * fold // FOLDS))
 
 
 def _held_out_counts(

@@ -7,16 +7,13 @@ from math import fsum, log, sqrt, tanh
 from operator import add, mul
 
 from app.core.knn.coding import Coder
+from app.core.logistic import logistic as logistic
 
 # Penalties, on the scale of the log-likelihood: on an effect's size, and on a step between adjacent bands.
 SHRINKING = 8.0
 SMOOTHING = 3.0
 # The first passes take part of each step, so that features which say the same thing share the credit.
 PASSES = (0.3, 0.5, 0.8, 1.0, 1.0, 1.0)
-
-
-def logistic(log_odds: float) -> float:
-    return 0.5 + tanh(log_odds / 2) / 2
 
 
 @dataclass(frozen=True)

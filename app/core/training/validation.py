@@ -17,8 +17,8 @@ Fit = Callable[[Sample, Progress], Learner]
 FEWEST_RECORDS = 50
 
 _FOLDS = 5
-# This many records outside the largest class fix an AUC to about 0.01, so more folds would add little.
-_ENOUGH_MINORITY = 1000
+# This many records outside the largest class fix an AUC to about 0.012, so more folds would add little.
+_ENOUGH_MINORITY = 600
 _MOST_FITTED = 200_000
 _MOST_FITTED_IN_ALL = 400_000
 _USUAL_TESTED, _MOST_TESTED = 20_000, 100_000
