@@ -19,7 +19,7 @@ _SOME_ROWS_FAILED = 3
 @click.option("--alias", help="Instead of a version.")
 @click.option("--id-column", metavar="COLUMN", help="The column that holds the application id.")
 @click.option("--dry-run", is_flag=True, help="Leave these predictions out of the log.")
-@click.option("--explain", is_flag=True, help="With --json: add the tree's path or the neighbours.")
+@click.option("--explain", is_flag=True, help="Print JSON, with the tree's path or the neighbours.")
 @file_options
 @as_json
 def score(file: BinaryIO, model: str, as_json: bool, **flags: Any) -> None:
@@ -32,10 +32,11 @@ def score(file: BinaryIO, model: str, as_json: bool, **flags: Any) -> None:
     from app.services.keys import COMMAND_LINE
 
     options, database = build(BatchOptions, flags), open_database()
+    as_csv = not (as_json or options.explain)
     plan = batches.plan_for(database, model, options, COMMAND_LINE)
     with seekable(file) as content, tempfile.TemporaryFile() as output:
         with progress_bar("Scoring") as progress:
-            tally = batches.score_file(database, plan, content, options, output, not as_json, progress)
+            tally = batches.score_file(database, plan, content, options, output, as_csv, progress)
         output.seek(0)
         sys.stdout.buffer.write(tally.preamble)
         shutil.copyfileobj(output, sys.stdout.buffer)

@@ -1,5 +1,6 @@
 """A version in words, for a terminal."""
 
+import json
 import re
 import textwrap
 from collections.abc import Iterator
@@ -41,7 +42,14 @@ def _facts(database: Database, version: Version, report: VersionReport) -> Itera
     yield "Features", _some([each.feature for each in report.importance])
     if version.excluded:
         yield "Left out", _some([f"{each.column} ({each.reason})" for each in version.excluded])
-    yield "Settings", ", ".join(f"{name}={value}" for name, value in version.params.items()) or "none"
+    yield (
+        "Settings",
+        ", ".join(
+            f"{name}={value if isinstance(value, str) else json.dumps(value)}"
+            for name, value in version.params.items()
+        )
+        or "none",
+    )
     if checked := version.validation:
         interval = (
             checked.auc_interval and f" ({checked.auc_interval.low:.3f} to {checked.auc_interval.high:.3f})"

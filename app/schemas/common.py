@@ -28,7 +28,7 @@ class Input(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class PageQuery(BaseModel):
+class PageQuery(Input):
     limit: int = Field(100, ge=1, le=1000)
     cursor: str | None = Field(None, max_length=200, description="The previous page's `next_cursor`.")
 

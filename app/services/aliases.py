@@ -66,7 +66,7 @@ def set_alias(database: Database, name: str, alias: str, request: AliasRequest, 
         kept = latest[0].chosen_policy if latest else None
         chosen = kept if request.policy is None else checked_choice(request.policy, version)
         if latest and latest[0].version and not request.force:
-            _refuse_unsent_features(
+            _protect_callers(
                 connection, registry.find_version(connection, name, latest[0].version), version, alias
             )
         change = _record(connection, version, alias, "set", chosen, caller)
@@ -159,9 +159,13 @@ def _latest(connection: Connection, model_id: int, alias: str, at: datetime | No
     return list(connection.execute(changes.order_by(alias_changes.c.id.desc()).limit(2)))
 
 
-def _refuse_unsent_features(
-    connection: Connection, live: VersionRow, version: VersionRow, alias: str
-) -> None:
+def _protect_callers(connection: Connection, live: VersionRow, version: VersionRow, alias: str) -> None:
+    if live.result["bad_labels"] and not version.result["bad_labels"]:
+        raise ConflictError(
+            "not_a_credit_model",
+            f"Version {version.number} was trained without bad_labels, so callers of `{alias}` would get no "
+            "decisions. Train it with them, or set `force`.",
+        )
     # Callers already send whatever the live version needs, or they would be failing now.
     if not (added := set(version.result["features"]) - set(live.result["features"])):
         return

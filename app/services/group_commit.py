@@ -13,6 +13,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Connection
@@ -152,7 +153,11 @@ def _commit(database: Database, orders: list[Order]) -> list[Result]:
         together += items
     try:
         with database.write() as connection:
-            written = {write: write(database, connection, items) for write, items in merged.items()}
+            # Every writer takes its locks in one order, so that two of them cannot deadlock.
+            written = {
+                write: write(database, connection, merged[write])
+                for write in sorted(merged, key=attrgetter("__name__"))
+            }
     except UnavailableError as error:
         logs.failure("commit_failed", error.__cause__ or error)
         return [error] * len(orders)

@@ -11,7 +11,7 @@ from app.services.outcomes import label_keys
 from app.services.registry import VersionRow
 from app.services.serving_cache import choose
 from app.store.database import Database
-from app.store.tables import outcomes, predictions
+from app.store.tables import alias_changes, outcomes, predictions
 
 _ROWS_A_CHUNK = 50_000
 
@@ -19,12 +19,17 @@ _ROWS_A_CHUNK = 50_000
 def monitor(database: Database, name: str, query: MonitoringQuery) -> Monitoring:
     version, change = choose(database, name, query)
     profile = artifacts.load_profile(database, version.id)
-    policy = aliases.policy_for(version, change.chosen_policy if change else None)
-    validation = version.result["validation"]
-    baseline = drift.Baseline(
-        profile, policy.approve_below if policy else None, validation and validation["auc"]
+    policy, validation = (
+        aliases.policy_for(version, change.chosen_policy if change else None),
+        version.result["validation"],
     )
     with database.read() as connection:
+        served = connection.scalars(
+            select(alias_changes.c.policy).filter_by(model_id=version.model_id, version=version.number)
+        )
+        earlier = [version.result["suggested_policy"], *served]
+        cutoffs = [policy.approve_below, *(each["approve_below"] for each in earlier)] if policy else []
+        baseline = drift.Baseline(profile, cutoffs, validation and validation["auc"])
         by_month = drift.count_by_month(profile, _marked_traces(connection, version, query))
     overall = drift.Counts(profile)
     for counts in by_month.values():

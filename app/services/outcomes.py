@@ -65,6 +65,7 @@ def report(
             pass  # a bad row refuses the file before anything is stored
         for reported in _pairs(rows, *names):
             with database.write() as connection:
+                registry.find_model(connection, name, lock=True)  # so that no erasure falls between
                 _store(connection, model_id, reported, final, caller, receipt)
     return receipt
 
@@ -118,8 +119,16 @@ def _store(
         own, log.application_id.in_(reported), *predictions.visible_to(caller)
     )
     matched = set(connection.scalars(logged))
-    earlier = select(outcomes.c.application_id, outcomes.c.outcome_key).filter_by(model_id=model_id)
-    before = dict(connection.execute(earlier.where(outcomes.c.application_id.in_(matched))).all())
+    earlier = select(*outcomes.c["application_id", "outcome_key", "created_by"]).filter_by(model_id=model_id)
+    before = {}
+    for application_id, key, reporter in connection.execute(
+        earlier.where(outcomes.c.application_id.in_(matched))
+    ):
+        # Anyone can score any id, so having scored it gives a scorer no right to another caller's report.
+        if reporter == caller.name or caller.may("analyst"):
+            before[application_id] = key
+        else:
+            matched.remove(application_id)
     keys = {outcome: category_key(outcome) for outcome in set(reported.values())}
     moment = to_micros(now())
     rows = [

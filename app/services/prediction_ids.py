@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
 
-from sqlalchemy import ColumnElement, and_
+from sqlalchemy import ColumnElement, FromClause, and_
 
 from app.store.tables import predictions
 from app.store.types import from_micros, to_micros
@@ -42,14 +42,14 @@ def _month_of_day(day: int) -> str:
 
 
 def in_period(
-    model_id: int, since: datetime | None = None, until: datetime | None = None
+    model_id: int, since: datetime | None = None, until: datetime | None = None, log: FromClause = predictions
 ) -> ColumnElement[bool]:
     """The model's predictions from `since` up to, and not including, `until`."""
-    first = boundary(model_id, since or from_micros(0))
-    return and_(predictions.c.id >= first, predictions.c.id < boundary(model_id, until))
+    first = _boundary(model_id, since or from_micros(0))
+    return and_(log.c.id >= first, log.c.id < _boundary(model_id, until))
 
 
-def boundary(model_id: int, moment: datetime | None) -> str:
+def _boundary(model_id: int, moment: datetime | None) -> str:
     """Sorts after the model's ids from before that moment, and before the rest. None is the end of time."""
     micros = min(max(to_micros(moment), 0), _LAST_MICROSECOND) if moment else _LAST_MICROSECOND
     return f"{model_id:06x}{micros:013x}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, Row, Select, and_, exists, select
+from sqlalchemy import ColumnElement, Connection, FromClause, Row, Select, and_, case, exists, select, tuple_
 
 from app.core.serving.binding import ApplicantError
 from app.core.values import ColumnFormat, as_text
@@ -16,6 +16,7 @@ from app.services import prediction_ids, registry
 from app.services.answer_csv import AnswerCsv
 from app.services.keys import Caller
 from app.services.paging import page_of
+from app.services.registry import CHAMPION
 from app.services.serving_cache import ServingCache
 from app.store.database import Database
 from app.store.tables import alias_changes, outcomes, predictions, versions
@@ -27,7 +28,12 @@ _ROWS_A_READ = 1000
 _EXPORTED = ("created_at", "alias", "caller", "outcome", "erased_at", "applicant")
 _LOG = (
     select(
-        predictions, versions.c.model_id, alias_changes.c.alias, outcomes.c.outcome, outcomes.c.outcome_key
+        predictions,
+        versions.c.model_id,
+        alias_changes.c.alias,
+        outcomes.c.outcome,
+        outcomes.c.outcome_key,
+        outcomes.c.created_by.label("reporter"),
     )
     .join(versions, versions.c.id == predictions.c.version_id)
     .outerjoin(alias_changes, alias_changes.c.id == predictions.c.alias_change_id)
@@ -59,7 +65,7 @@ def version_ids(connection: Connection, model_id: int) -> Sequence[int]:
 
 def get_prediction(database: Database, prediction_id: str, caller: Caller) -> LoggedPrediction:
     with database.read() as connection:
-        return LoggedPrediction(**_logged(find(connection, prediction_id, caller)))
+        return _shown(find(connection, prediction_id, caller), caller)
 
 
 def search(database: Database, name: str, query: LogSearch, caller: Caller) -> Page[LoggedPrediction]:
@@ -70,7 +76,7 @@ def search(database: Database, name: str, query: LogSearch, caller: Caller) -> P
             found,
             predictions.c.id,
             query,
-            lambda row: LoggedPrediction(**_logged(row)),
+            lambda row: _shown(row, caller),
             newest_first=True,
         )
 
@@ -90,16 +96,25 @@ def export(database: Database, name: str, query: LogExport, output: BinaryIO) ->
 
 
 def latest_applications(database: Database, model_id: int, period: Period) -> Iterator[Sequence[LogRow]]:
-    """Each application's latest prediction in the period, oldest first, unless it has been erased."""
-    later = predictions.alias()
-    in_period = prediction_ids.in_period(model_id, period.since, period.until)
+    """For each application in the period, the champion's latest prediction, or else the latest of any."""
+    other = predictions.alias()
     with database.read() as connection:
-        superseded = exists().where(
-            later.c.version_id.in_(version_ids(connection, model_id)),
-            later.c.application_id == predictions.c.application_id,
-            later.c.id > predictions.c.id,
-            later.c.id < prediction_ids.boundary(model_id, period.until),
-        )
+        own_versions = version_ids(connection, model_id)
+        changes = connection.scalars(
+            select(alias_changes.c.id).filter_by(model_id=model_id, alias=CHAMPION)
+        ).all()
+
+    def standing(log: FromClause) -> ColumnElement[Any]:
+        return tuple_(case((log.c.alias_change_id.in_(changes), 1), else_=0), log.c.id)
+
+    superseded = exists().where(
+        other.c.version_id.in_(own_versions),
+        other.c.application_id == predictions.c.application_id,
+        other.c.id != predictions.c.id,
+        prediction_ids.in_period(model_id, period.since, period.until, other),
+        standing(other) > standing(predictions),
+    )
+    in_period = prediction_ids.in_period(model_id, period.since, period.until)
     return _in_order(database, _LOG.where(in_period, predictions.c.erased_at.is_(None), ~superseded))
 
 
@@ -175,6 +190,11 @@ def _logged(row: LogRow) -> dict[str, Any]:
         "outcome": row.outcome,
         "erased_at": row.erased_at,
     }
+
+
+def _shown(row: LogRow, caller: Caller) -> LoggedPrediction:
+    hidden = {} if caller.may("analyst") or row.reporter == caller.name else {"outcome": None}
+    return LoggedPrediction(**_logged(row) | hidden)
 
 
 def _flat(row: LogRow) -> dict[str, Any]:

@@ -61,7 +61,9 @@ def find_ready(connection: Connection, name: str, number: int) -> VersionRow:
 
 
 def version_by_id(connection: Connection, version_id: int) -> VersionRow:
-    return connection.execute(VERSIONS.where(versions.c.id == version_id)).one()
+    if row := connection.execute(VERSIONS.where(versions.c.id == version_id)).first():
+        return row
+    raise NotFoundError("version_not_found", "This version has been deleted.")
 
 
 def live_aliases(connection: Connection, model_id: int) -> list[Row[*tuple[Any, ...]]]:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from itertools import repeat
+from operator import itemgetter
 from typing import NamedTuple
 
 import orjson
@@ -206,7 +207,7 @@ class Scoring:
                 burst.stored.set_exception(error)
 
     def _first_stored(self, ids: Sequence[str]) -> list[bytes]:
-        stored = select(predictions).where(predictions.c.id.between(ids[0], ids[-1]))
+        stored = select(predictions).where(predictions.c.id >= ids[0], predictions.c.id <= ids[-1])
         with self.database.read() as connection:
             first = {row.id: row for row in connection.execute(stored)}
         if any(row.erased_at for row in first.values()):
@@ -227,5 +228,7 @@ def _insert(database: Database, connection: Connection, entries: list[Entry]) ->
 
 def _insert_unless_there(database: Database, connection: Connection, entries: list[Entry]) -> tuple[()]:
     """Only a request with an Idempotency-Key can meet its own rows, and the plain insert is faster."""
-    insert_rows(connection, predictions, _COLUMNS, entries, "ON CONFLICT DO NOTHING")
+    insert_rows(
+        connection, predictions, _COLUMNS, sorted(entries, key=itemgetter(0)), "ON CONFLICT DO NOTHING"
+    )
     return ()

@@ -1,6 +1,7 @@
 """Work that would hold up scoring runs in a process of its own, while the request waits."""
 
 import asyncio
+import errno
 import os
 from collections.abc import Callable
 from multiprocessing import Pipe
@@ -70,3 +71,7 @@ def _answer(
         sender.send(work(*args, **kwargs))
     except LoanleafError as error:
         sender.send(error)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        sender.send(UnavailableError("disk_full", "There is no room for a temporary file. Retry shortly."))

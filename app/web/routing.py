@@ -9,6 +9,7 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ValidationError
 
+from app.errors import InvalidError
 from app.schemas.common import MAX_INTEGER, NAME_PATTERN, PageQuery, invalid_request
 from app.schemas.keys import Role
 from app.web import bodies
@@ -68,12 +69,15 @@ class _JsonRoute(APIRoute):
 
 
 def router_for(role: Role, tag: str, responses: dict[int | str, dict[str, Any]] | None = None) -> APIRouter:
-    async def require_role(caller: Who) -> None:
+    async def admit(caller: Who, request: Request) -> None:
         caller.require(role)
+        # `?dry_run=true`, say, must not be ignored by a call that cannot be undone.
+        if request.method == "DELETE" and request.query_params:
+            raise InvalidError("invalid_request", "This call takes no query options, so nothing was done.")
 
     return APIRouter(
         tags=[tag],
-        dependencies=[Security(_BEARER), Depends(require_role)],
+        dependencies=[Security(_BEARER), Depends(admit)],
         responses=responses or documented(401, 403, 404, 409, 413, 422, 503),
         route_class=_JsonRoute,
     )

@@ -45,6 +45,21 @@ def test_a_scorer_reads_and_reports_on_its_own_predictions_only(server, api, mod
     assert scorer.report_outcomes(model, {"own": "repaid", "other": "repaid"})["unmatched"] == ["other"]
 
 
+def test_scoring_an_id_gives_a_scorer_no_hold_on_another_callers_outcome(server, api, model):
+    api.score(model, EXAMPLE_APPLICANT, "A1")
+    api.report_outcomes(model, {"A1": "default"})
+    scorer = server.client_with_role("scorer")
+    path = f"/v1/predictions/{scorer.score(model, EXAMPLE_APPLICANT, 'A1')['id']}"
+    assert scorer.report_outcomes(model, {"A1": "repaid"})["unmatched"] == ["A1"]
+    assert (scorer.read(path)["outcome"], api.read(path)["outcome"]) == (None, "default")
+
+
+def test_a_change_of_policy_raises_no_alarm_about_earlier_decisions(api, model):
+    api.score_batch(model, loan_book.applicants(500))
+    api.promote(model, 1, policy={"approve_below": 0.01, "decline_above": 0.02})
+    assert api.read(f"/v1/models/{model}/monitoring")["approval_status"] == "as_expected"
+
+
 def test_the_log_is_exported_as_json_lines_and_csv(api, model):
     api.score_batch(model, list(loan_book.loans(1200, seed=1)))
     path = f"/v1/models/{model}/predictions"
@@ -133,8 +148,8 @@ def test_a_backtest_counts_swaps_and_leaves_the_log_alone(api, loans):
     then = api.score_batch(model, rows)
     api.score(model, {name: value for name, value in EXAMPLE_APPLICANT.items() if name != "region"})
     api.report_outcomes(model, {row["loan_id"]: row["status"] for row in rows})
+    now = api.score_batch(model, rows, version=2)  # in the shadow, so not what was decided
     log = api.everything(f"/v1/models/{model}/predictions", limit=1000)
-    now = api.score_batch(model, rows, version=2, dry_run=True)
     result = api.ok("POST", f"/v1/models/{model}/backtests", json={"version": 2})
     assert (result["applications"], result["unscorable"], result["unscorable_fields"]) == (
         300,

@@ -158,6 +158,16 @@ def test_a_promotion_that_would_break_callers_needs_force(api, loans):
     assert api.promote(model, 2, "trial")["version"] == api.promote(model, 2, force=True)["version"] == 2
 
 
+def test_a_classifier_does_not_replace_a_credit_model_by_accident(api, loans, model):
+    api.train(loans, model, target="status", preset="textbook", features=["home"])
+    refusal(api.put(f"/v1/models/{model}/aliases/champion", json={"version": 2}), 409, "not_a_credit_model")
+
+
+def test_a_deletion_with_an_option_is_refused(api, model):
+    refusal(api.delete(f"/v1/models/{model}", params={"dry_run": True}), 422)
+    assert api.read(f"/v1/models/{model}")["versions"] == [1]
+
+
 def test_a_version_that_is_live_or_has_served_cannot_be_deleted(api, loans, model):
     refusal(api.delete(f"/v1/models/{model}/versions/1"), 409, "version_in_use")
     api.score(model, EXAMPLE_APPLICANT)

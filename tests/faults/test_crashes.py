@@ -152,6 +152,18 @@ def test_a_web_process_or_worker_that_dies_is_replaced(own):
     assert own.api.upload("a,b\n1,2\n")["rows"] == 1
 
 
+def test_a_log_writer_that_dies_is_replaced_and_loses_nothing(own):
+    (web,) = (each["pid"] for each in own.logged("process_started") if each["role"] == "web")
+    with Load(own.url, own.api.train_on_loans(300)["model"], callers=8) as load:
+        load.wait_for_more(50)
+        for helper in psutil.Process(web).children(recursive=True):
+            helper.kill()
+        load.wait_for_more(200)
+    assert own.logged("log_writer_lost")
+    assert load.statuses.keys() <= {200, 503}
+    assert logged_ids(own) == sorted(load.answers.items())
+
+
 def test_without_a_worker_jobs_wait_for_one(tmp_path, database_url):
     with Server(tmp_path, database_url, "--no-worker") as server:
         assert (

@@ -46,7 +46,8 @@ def test_the_service_rides_out_a_full_disk_under_sqlite(tmp_path):
 
     def limit_files(size):
         (web,) = (each["pid"] for each in server.logged("process_started") if each["role"] == "web")
-        psutil.Process(web).rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+        for process in (psutil.Process(web), *psutil.Process(web).children(recursive=True)):
+            process.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     with Server(tmp_path, f"sqlite:///{tmp_path}/loanleaf.db") as server:
         ride_out(server, lambda: limit_files(4096), lambda: limit_files(resource.RLIM_INFINITY))

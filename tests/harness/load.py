@@ -71,6 +71,6 @@ class Load:
 
     def __exit__(self, failure, *_):
         self._stopping.set()
-        self._deadline = time.monotonic() + (0 if failure else 60)
+        self._deadline = time.monotonic() + (0 if failure else 20)
         for thread in self._threads:
             thread.join()

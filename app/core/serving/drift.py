@@ -33,8 +33,8 @@ _MOST_SCORES, _COARSE_DIGITS = 20_000, 6
 @dataclass(frozen=True)
 class Baseline:
     profile: Profile
-    # Null for a plain classifier.
-    approve_below: float | None
+    # Every `approve_below` that the version has served under, the present one first. Empty for a classifier.
+    cutoffs: Sequence[float]
     validation_auc: float | None
 
 
@@ -155,11 +155,13 @@ def count_by_month(profile: Profile, chunks: Iterable[Iterable[str]]) -> dict[st
 
 
 def figures(counts: Counts, baseline: Baseline) -> Figures:
-    profile, total, cutoff = baseline.profile, counts.total, baseline.approve_below
-    decided = 0 if cutoff is None else total
+    profile, total = baseline.profile, counts.total
+    decided = total if baseline.cutoffs else 0
     approval, refer, decline = (share(counts.places[traces.DECISION][initial], decided) for initial in "ard")
     quantiles = profile.score_quantiles
-    expected = None if cutoff is None else bisect_left(quantiles, cutoff) / len(quantiles)
+    expected = [bisect_left(quantiles, cutoff) / len(quantiles) for cutoff in baseline.cutoffs]
+    # A mix of policies explains any rate between theirs.
+    nearest = None if approval is None else min(max(approval, min(expected)), max(expected))
     in_score_bands = _in_bands(counts.places[traces.SCORE_BAND], len(profile.score_bands.counts))
     features = [
         _feature_drift(feature, counts.places[traces.FIRST_FEATURE + at], total)
@@ -170,8 +172,8 @@ def figures(counts: Counts, baseline: Baseline) -> Figures:
         approval,
         refer,
         decline,
-        expected,
-        _rate_level(approval, expected, total),
+        next(iter(expected), None),
+        _rate_level(approval, nearest, total),
         *_stability(profile.score_bands.counts, in_score_bands),
         {drift.feature: drift.psi for drift in features},
         features,
