@@ -1,13 +1,14 @@
 """A version under a policy, turning applicants into the JSON of `schemas.scoring.Answer`.
 
 Everything that follows from an estimate is rendered once and kept, since a tree has few estimates to give.
+msgspec does the encoding, as orjson gives each result kilobytes of memory however short it is.
 """
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from orjson import dumps
+from msgspec.json import encode
 
 from app.core.evaluation import most_probable
 from app.core.id3 import DecisionTree
@@ -112,7 +113,7 @@ class Serving:
         verdict = self._verdict(estimate, decision)
         text = _with_reasons(verdict, row) if verdict.reasons else verdict.text
         warnings = [{"feature": each.feature, "code": each.code, "detail": each.detail} for each in notices]
-        return verdict, b'%b,"warnings":%b}' % (text.removesuffix(_NO_WARNINGS), dumps(warnings))
+        return verdict, b'%b,"warnings":%b}' % (text.removesuffix(_NO_WARNINGS), encode(warnings))
 
     def _make_verdict(self, estimate: Estimate, decision: Decision | None = None) -> Verdict:
         """A `decision` overrules the score's."""
@@ -120,7 +121,7 @@ class Serving:
         if plain.probability < self._reasons_from:
             return plain
         parts = self._reason_parts
-        reasons = [_Reason(at, parts[at][0], dumps(impact), parts[at][1]) for at, impact in estimate.impacts]
+        reasons = [_Reason(at, parts[at][0], encode(impact), parts[at][1]) for at, impact in estimate.impacts]
         return Verdict(plain.decision, plain.probability, plain.traced, plain.text, reasons)
 
     def _render_result(self, probabilities: tuple[float, ...], decision: Decision | None) -> Verdict:
@@ -140,18 +141,20 @@ class Serving:
             "reasons": policy and [],
             "warnings": [],
         }
-        return Verdict(decision, probability, self.tracer.result(decision, probability), dumps(fields)[1:])
+        return Verdict(decision, probability, self.tracer.result(decision, probability), encode(fields)[1:])
 
 
 def _reason_parts(feature: Feature, policy: Policy | None) -> tuple[bytes, tuple[bytes, ...]]:
     wordings = (wording(feature.name, feature.format.type, blank, policy) for blank in (False, True))
-    return b'{"feature":%b,"value":' % dumps(feature.name), tuple(b"," + dumps(each)[1:] for each in wordings)
+    return b'{"feature":%b,"value":' % encode(feature.name), tuple(
+        b"," + encode(each)[1:] for each in wordings
+    )
 
 
 def _with_reasons(verdict: Verdict, row: Row) -> bytes:
     pieces = [verdict.text[: -len(_NO_WARNINGS) - 1]]
     for at, opening, impact, words in verdict.reasons:
         value = row[at]
-        pieces += (opening, dumps(value), b',"impact":', impact, words[value is None], b",")
+        pieces += (opening, encode(value), b',"impact":', impact, words[value is None], b",")
     pieces[-1] = b"]" + _NO_WARNINGS
     return b"".join(pieces)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import orjson
 from msgspec import Raw
+from msgspec.json import encode
 
 from app.core.serving.binding import ApplicantError, Binder, Notice
 from app.core.table import Row
@@ -26,7 +26,7 @@ class Applicants:
     sent: list[bytes | Raw] = field(default_factory=list)
     # By position in the lists.
     notices: dict[int, Sequence[Notice]] = field(default_factory=dict)
-    # The rows between them that cannot be scored, by number, as JSON.
+    # The rows between them that cannot be scored, by number, as JSON without its opening brace.
     failures: dict[int, bytes] = field(default_factory=dict)
     # As JSON: the formats of their file that differ from training's.
     formats: str | None = None
@@ -40,7 +40,7 @@ class Applicants:
             _refuse_deep_nesting(applicant)
         if notices:
             self.notices[len(self.rows)] = notices
-        self.append(number, application_id, row, orjson.dumps(applicant))
+        self.append(number, application_id, row, encode(applicant))
 
     def append(self, number: int, application_id: str | None, row: Row, sent: bytes | Raw) -> None:
         self.numbers.append(number)
@@ -64,9 +64,7 @@ class Applicants:
         )
 
     def fail(self, number: int, application_id: str | None, error: InvalidError) -> None:
-        self.failures[number] = orjson.dumps(
-            {"row": number, "application_id": application_id, "error": error.as_data()}
-        )
+        self.failures[number] = encode({"application_id": application_id, "error": error.as_data()})[1:]
 
 
 def read_application_id(cell: object) -> str | None:

@@ -53,12 +53,14 @@ async def score_if_small(
     if not isinstance(file, io.BytesIO) or importing.is_packed(file):
         return None
     writer, most_rows = _Writer(run, output, as_csv), min(_SMALL_ROWS, scoring.database.settings.max_rows)
-    items = tidy_json.split(file.getvalue()) if options.model_fields_set.isdisjoint(_READING_OPTIONS) else []
-    if 0 < len(items) <= most_rows and (applicants := run.serving.tidy.read(items)):
-        return await _score(scoring, run, [applicants], writer)
-    with _open_rows(scoring.database, run, file, options) as rows:
-        if rows.rows <= _SMALL_ROWS:
-            return await _score(scoring, run, _read(run.serving, rows, options.id_column), writer)
+    async with scoring.batch_gate:
+        has_options = not options.model_fields_set.isdisjoint(_READING_OPTIONS)
+        items = [] if has_options else tidy_json.split(file.getvalue())
+        if 0 < len(items) <= most_rows and (applicants := run.serving.tidy.read(items)):
+            return await _score(scoring, run, [applicants], writer)
+        with _open_rows(scoring.database, run, file, options) as rows:
+            if rows.rows <= _SMALL_ROWS:
+                return await _score(scoring, run, _read(run.serving, rows, options.id_column), writer)
     file.seek(0)
     return None
 
@@ -96,9 +98,11 @@ def score_file(
 async def score_all(scoring: Scoring, run: Run, records: Sequence[dict[str, object]]) -> list[dict[str, Any]]:
     """For a protocol that cannot fail one row alone: every answer, or an error and nothing stored."""
     applicants = _RowReader(run.serving, {}, None).read(records, 1)
-    for failure in map(orjson.loads, applicants.failures.values()):
-        raise InvalidError(failure["error"]["code"], f"Row {failure['row']}: {failure['error']['detail']}")
-    return list(map(orjson.loads, await scoring.record(run, await _score_in_turns(run, applicants))))
+    for number, failure in applicants.failures.items():
+        error = orjson.loads(b"{" + failure)["error"]
+        raise InvalidError(error["code"], f"Row {number}: {error['detail']}")
+    answers = await scoring.record(run, applicants, await _score_in_turns(run, applicants))
+    return [orjson.loads(b"{" + answer) for answer in answers]
 
 
 def _open_rows(
@@ -126,19 +130,19 @@ def _read(
 async def _score(scoring: Scoring, run: Run, chunks: Iterable[Applicants], writer: "_Writer") -> Tally:
     for applicants in chunks:
         scored = await _score_in_turns(run, applicants)
-        answers = run.explained(await scoring.record(run, scored), applicants.rows)
-        writer.add(applicants, scored.decisions, answers)
+        writer.add(applicants, scored.decisions, await scoring.record(run, applicants, scored))
     return writer.finish()
 
 
 async def _score_in_turns(run: Run, applicants: Applicants) -> Scored:
-    whole, done, size = Scored([], [], []), 0, _FIRST_TURN_ROWS
+    whole, done, size = Scored([], [], [], []), 0, _FIRST_TURN_ROWS
     while done < len(applicants.rows):
         started = time.perf_counter()
         part = run.score(applicants.part(done, done + size))
         whole.decisions.extend(part.decisions)
         whole.answers.extend(part.answers)
-        whole.entries.extend(part.entries)
+        whole.ids.extend(part.ids)
+        whole.traces.extend(part.traces)
         done += size
         spent = time.perf_counter() - started
         size = max(round(size * _TURN_SECONDS / spent), 1)
@@ -184,17 +188,20 @@ class _Writer:
         classes = () if run.serving.policy else run.serving.profile.classes
         self._csv = AnswerCsv(output, classes, ["row"]) if as_csv else None
 
-    def add(self, applicants: Applicants, decisions: list[Decision | None], answers: list[bytes]) -> None:
-        numbered = zip(applicants.numbers, answers, strict=True)
-        items = [b'{"row":%d,%b' % (number, answer[1:]) for number, answer in numbered]
+    def add(self, applicants: Applicants, decisions: list[Decision | None], answers: Sequence[bytes]) -> None:
+        numbers: Sequence[int] = applicants.numbers
         if applicants.failures:
-            by_number = dict(zip(applicants.numbers, items, strict=True)) | applicants.failures
-            items = [by_number[number] for number in sorted(by_number)]
+            numbers, answers = zip(
+                *sorted([*zip(numbers, answers, strict=True), *applicants.failures.items()]), strict=True
+            )
+        pieces = [b""] * (2 * len(numbers))
+        pieces[::2], pieces[1::2] = [b',{"row":%d,' % number for number in numbers], answers
+        if self._csv or numbers[0] == 1:
+            pieces[0] = pieces[0].removeprefix(b",")
         if self._csv:
-            self._csv.add(map(orjson.loads, items))
+            self._csv.add(orjson.loads(b"".join([b"[", *pieces, b"]"])))
         else:
-            self._output.write(b"," * bool(self._tally.decisions or self._tally.failed))
-            self._output.write(b",".join(items))
+            self._output.write(b"".join(pieces))
         self._tally.decisions.update(decisions)
         self._tally.failed += len(applicants.failures)
 

@@ -22,14 +22,14 @@ from app import logs, processes
 from app.errors import LoanleafError, UnavailableError
 from app.store.database import Database
 
-# Stores items. It gives a result for each, or nothing.
+# Stores items, and gives a result for each.
 Write = Callable[[Database, Connection, list[Any]], Sequence[Any]]
-Order = tuple[Write, Sequence[Any]]
-Result = Sequence[Any] | LoanleafError
+# The function that stores an item, the item, and how many rows that is.
+Order = tuple[Write, Any, int]
 Start = Callable[[Database, socket.socket], None]
 
 # Keeps a transaction short when large batches queue up.
-_ITEMS_A_COMMIT = 4000
+_ROWS_A_COMMIT = 4000
 _LENGTH = struct.Struct("!I")
 _SOCKET_BYTES = 2**22
 
@@ -56,21 +56,21 @@ class GroupCommit:
         self._loop = asyncio.get_running_loop()
         self._queued = 0
         self._unsent: list[Order] = []
-        self._waiting: deque[tuple[int, asyncio.Future[Sequence[Any]]]] = deque()
+        self._waiting: deque[tuple[int, asyncio.Future[Any]]] = deque()
         self._stream: asyncio.StreamWriter | None = None
         self._task = self._loop.create_task(self._keep_a_writer())
 
     def submit(
-        self, write: Write, items: Sequence[Any], done: asyncio.Future[Sequence[Any]] | None = None
-    ) -> asyncio.Future[Sequence[Any]]:
-        """Done once the items are durable. They are stored together or not at all."""
+        self, write: Write, item: object, rows: int = 1, done: asyncio.Future[Any] | None = None
+    ) -> asyncio.Future[Any]:
+        """Done once the item is durable. It is stored whole or not at all."""
         if self._queued >= self._capacity:
             raise UnavailableError(
                 "overloaded", "Too many predictions are waiting to be stored. Retry shortly."
             )
-        self._queued += len(items)
-        self._waiting.append((len(items), done := done or self._loop.create_future()))
-        self._unsent.append((write, items))
+        self._queued += rows
+        self._waiting.append((rows, done := done or self._loop.create_future()))
+        self._unsent.append((write, item, rows))
         self._send()
         return done
 
@@ -108,7 +108,7 @@ class GroupCommit:
                 stream.close()
             await asyncio.sleep(0.1)
 
-    def _finish(self, results: list[Result]) -> None:
+    def _finish(self, results: list[Any]) -> None:
         for result in results:
             count, done = self._waiting.popleft()
             self._queued -= count
@@ -139,23 +139,20 @@ def _serve(database: Database, channel: socket.socket) -> None:
     more.register(channel, select.POLLIN)
     with channel, closing(database.for_heavy_writing()) as database, suppress(struct.error, ConnectionError):
         while orders := receive():
-            while more.poll(0) and sum(len(items) for _, items in orders) < _ITEMS_A_COMMIT:
+            while more.poll(0) and sum(rows for _, _, rows in orders) < _ROWS_A_COMMIT:
                 orders += receive()
             channel.sendall(b"".join(_framed(_commit(database, orders))))
 
 
-def _commit(database: Database, orders: list[Order]) -> list[Result]:
+def _commit(database: Database, orders: list[Order]) -> list[Any]:
     merged: dict[Write, list[Any]] = {}
-    spans = []
-    for write, items in orders:
-        together = merged.setdefault(write, [])
-        spans.append((write, slice(len(together), len(together) + len(items))))
-        together += items
+    for write, item, _ in orders:
+        merged.setdefault(write, []).append(item)
     try:
         with database.write() as connection:
             # Every writer takes its locks in one order, so that two of them cannot deadlock.
             written = {
-                write: write(database, connection, merged[write])
+                write: iter(write(database, connection, merged[write]))
                 for write in sorted(merged, key=attrgetter("__name__"))
             }
     except UnavailableError as error:
@@ -167,4 +164,4 @@ def _commit(database: Database, orders: list[Order]) -> list[Result]:
             return [result for order in orders for result in _commit(database, [order])]
         logs.failure("commit_failed", error)
         return [RefusedError("not_stored", "The database refused to store this. The log has the cause.")]
-    return [written[write][span] for write, span in spans]
+    return [next(written[write]) for write, _, _ in orders]

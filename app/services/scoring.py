@@ -3,45 +3,29 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from itertools import repeat
-from operator import itemgetter
 from typing import NamedTuple
 
-import orjson
 from msgspec import Raw
-from sqlalchemy import Connection, select
+from msgspec.json import encode
+from sqlalchemy import select
 
 from app.core.policy import Decision
 from app.core.serving.binding import ApplicantError
 from app.core.table import Row
 from app.errors import GoneError
 from app.schemas.scoring import ScoringOptions, VersionChoice
-from app.services import idempotency, prediction_ids
+from app.services import idempotency, log_entries, prediction_ids
 from app.services.answers import Serving
 from app.services.applicants import Applicants, applicant_error
 from app.services.freshness import BriefCache
+from app.services.gate import Gate
 from app.services.group_commit import GroupCommit, RefusedError, Start
 from app.services.idempotency import Claim, Ticket
 from app.services.keys import Caller
+from app.services.log_entries import BETWEEN, Entries
 from app.services.serving_cache import ServingCache
-from app.store.bulk import insert_rows
 from app.store.database import Database
 from app.store.tables import predictions
-
-# A row of the log. A plain tuple, as one is made for every applicant.
-Entry = tuple[str, int, int | None, str, str | None, Decision | None, str, str, str | None, str]
-_COLUMNS = (
-    "id",
-    "version_id",
-    "alias_change_id",
-    "caller",
-    "application_id",
-    "decision",
-    "trace",
-    "applicant",
-    "formats",
-    "answer",
-)
-
 
 # Small enough that the first requests of a rush are being stored while the rest are scored.
 _BURST_SIZE = 12
@@ -49,9 +33,11 @@ _BURST_SIZE = 12
 
 class Scored(NamedTuple):
     decisions: list[Decision | None]
+    # JSON without its opening brace, so that a batch can put each row's number first without a copy.
     answers: list[bytes]
     # Empty in a dry run.
-    entries: list[Entry]
+    ids: list[str]
+    traces: list[str]
 
 
 class Plan(NamedTuple):
@@ -71,39 +57,41 @@ class Run(NamedTuple):
     serving: Serving
 
     def score(self, applicants: Applicants) -> Scored:
-        version_id, change_id, prefix, caller, options, _, _ = self.plan
+        _, _, prefix, _, options, _, _ = self.plan
         verdicts, texts = self.serving.answer(applicants.rows, applicants.notices)
         decisions = [verdict.decision for verdict in verdicts]
-        named = zip(map(orjson.dumps, applicants.ids), texts, strict=True)
+        named = map(encode, applicants.ids)
         if options.dry_run:
-            return Scored(decisions, [b'{"id":null,"application_id":%b,%b' % each for each in named], [])
+            parts = zip(repeat(b'"id":null,"application_id":'), named, repeat(b","), texts)
+            return Scored(decisions, list(map(b"".join, parts)), [], [])
         month, bands = prediction_ids.month_of(prefix), self.serving.tracer.bands(applicants.rows)
         ids = prediction_ids.for_rows(prefix, applicants.numbers)
         answers = [
-            b'{"id":"%b","application_id":%b,%b' % (id_.encode(), *each)
-            for id_, each in zip(ids, named, strict=True)
+            b'"id":"%b","application_id":%b,%b' % each
+            for each in zip(map(str.encode, ids), named, texts, strict=True)
         ]
-        entries = zip(
-            ids,
-            repeat(version_id),
-            repeat(change_id),
-            repeat(caller),
+        traces = [f"{month}{verdict.traced}{own}" for verdict, own in zip(verdicts, bands, strict=True)]
+        return Scored(decisions, answers, ids, traces)
+
+    def entries(self, applicants: Applicants, scored: Scored) -> Entries:
+        return Entries(
+            scored.ids,
+            self.plan.version_id,
+            self.plan.change_id,
+            self.plan.caller,
+            applicants.formats,
             applicants.ids,
-            decisions,
-            [f"{month}{verdict.traced}{own}" for verdict, own in zip(verdicts, bands, strict=True)],
-            [str(sent, "utf-8") for sent in applicants.sent],
-            repeat(applicants.formats),
-            map(bytes.decode, answers),
+            scored.decisions,
+            scored.traces,
+            BETWEEN.join(applicants.sent),
+            b"{" + (BETWEEN + b"{").join(scored.answers),
         )
-        return Scored(decisions, answers, list(entries))
 
     def explained(self, answers: list[bytes], rows: Sequence[Row]) -> list[bytes]:
-        """If that was asked for. An explanation is never stored, as neighbours are other customers."""
-        if not self.plan.options.explain:
-            return answers
+        """An explanation is never stored, as neighbours are other customers."""
         explanations = map(self.serving.explanation, rows)
         return [
-            b"%b,%b" % (answer[:-1], orjson.dumps(more)[1:]) if more else answer
+            b"%b,%b" % (answer[:-1], encode(more)[1:]) if more else answer
             for answer, more in zip(answers, explanations, strict=True)
         ]
 
@@ -116,7 +104,7 @@ class _Burst:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.applicants = Applicants()
-        self.stored: asyncio.Future[Sequence[object]] = asyncio.get_running_loop().create_future()
+        self.stored: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
 
 class Scoring:
@@ -126,6 +114,8 @@ class Scoring:
         self.database = database
         self.cache = ServingCache(database)
         self.writer = GroupCommit(database, start_writer)
+        # More batches at once would finish no sooner, and would hold more memory.
+        self.batch_gate = Gate(4)
         self._bursts: dict[tuple[Serving, str], _Burst] = {}
         self._current: BriefCache[tuple[str, str | None, int | None], Serving] = BriefCache(
             lambda key: self.cache.current(key[0], VersionChoice(alias=key[1], version=key[2]))
@@ -145,9 +135,8 @@ class Scoring:
         prefix = prediction_ids.new_prefix(serving.model_id)
         if ticket is None or options.dry_run:
             return Run(Plan(serving.version_id, serving.change_id, prefix, caller.name, options), serving)
-        (holder,) = await self.writer.submit(
-            idempotency.stake, [Claim(ticket, [serving.version_id, serving.change_id, prefix])]
-        )
+        claim = Claim(ticket, [serving.version_id, serving.change_id, prefix])
+        holder: Claim = await self.writer.submit(idempotency.stake, claim)
         version_id, change_id, first_prefix = holder.granted_to(ticket)
         plan = Plan(version_id, change_id, first_prefix, caller.name, options, ticket, first_prefix != prefix)
         return await self.resume(plan) if plan.is_retry else Run(plan, serving)
@@ -160,13 +149,15 @@ class Scoring:
         if run.plan.ticket and not run.plan.is_retry:
             await asyncio.to_thread(self._release, run.plan.ticket)
 
-    async def record(self, run: Run, scored: Scored) -> list[bytes]:
-        """Gives the answers once they are durable. A retry gets those that were first stored."""
-        if scored.entries:
-            await self.writer.submit(_insert_unless_there if run.plan.ticket else _insert, scored.entries)
+    async def record(self, run: Run, applicants: Applicants, scored: Scored) -> list[bytes]:
+        """Gives the answers, explained if asked, once durable. A retry gets those that were first stored."""
+        answers = scored.answers
+        if scored.ids:
+            insert = log_entries.insert_unless_there if run.plan.ticket else log_entries.insert
+            await self.writer.submit(insert, run.entries(applicants, scored), len(answers))
             if run.plan.is_retry:
-                return await asyncio.to_thread(self._first_stored, [entry[0] for entry in scored.entries])
-        return scored.answers
+                answers = await asyncio.to_thread(self._first_stored, scored.ids)
+        return run.explained(answers, applicants.rows) if run.plan.options.explain else answers
 
     async def predict(
         self, run: Run, application_id: str | None, applicant: Mapping[str, object] | Raw
@@ -182,10 +173,7 @@ class Scoring:
             await self.abandon(run)
             raise applicant_error(error, "applicant") from None
         if not is_plain:
-            scored = run.score(burst.applicants)
-            return scored.decisions[0], run.explained(await self.record(run, scored), burst.applicants.rows)[
-                0
-            ]
+            return await self._predict_alone(run, burst.applicants)
         if not place:
             self._bursts[run.serving, caller] = burst
             asyncio.get_running_loop().call_soon(self._close, burst)
@@ -194,15 +182,20 @@ class Scoring:
         try:
             await burst.stored
         except RefusedError:
-            await self.writer.submit(_insert, [burst.scored.entries[place]])
-        return burst.scored.decisions[place], burst.scored.answers[place]
+            return await self._predict_alone(burst.run, burst.applicants.part(place, place + 1))
+        return burst.scored.decisions[place], b"{" + burst.scored.answers[place]
+
+    async def _predict_alone(self, run: Run, applicant: Applicants) -> tuple[Decision | None, bytes]:
+        scored = run.score(applicant)
+        return scored.decisions[0], b"{" + (await self.record(run, applicant, scored))[0]
 
     def _close(self, burst: "_Burst") -> None:
         if self._bursts.get(key := (burst.run.serving, burst.run.plan.caller)) is burst:
             del self._bursts[key]
             try:
                 burst.scored = burst.run.score(burst.applicants)
-                self.writer.submit(_insert, burst.scored.entries, burst.stored)
+                entries = burst.run.entries(burst.applicants, burst.scored)
+                self.writer.submit(log_entries.insert, entries, len(entries.ids), burst.stored)
             except Exception as error:
                 burst.stored.set_exception(error)
 
@@ -214,21 +207,8 @@ class Scoring:
             raise GoneError(
                 "erased", "The answer to this request has been erased. Use a new Idempotency-Key."
             )
-        return [first[id_].answer.encode() for id_ in ids]
+        return [first[id_].answer[1:].encode() for id_ in ids]
 
     def _release(self, ticket: Ticket) -> None:
         with self.database.write() as connection:
             idempotency.release(connection, ticket)
-
-
-def _insert(database: Database, connection: Connection, entries: list[Entry]) -> tuple[()]:
-    insert_rows(connection, predictions, _COLUMNS, entries)
-    return ()
-
-
-def _insert_unless_there(database: Database, connection: Connection, entries: list[Entry]) -> tuple[()]:
-    """Only a request with an Idempotency-Key can meet its own rows, and the plain insert is faster."""
-    insert_rows(
-        connection, predictions, _COLUMNS, sorted(entries, key=itemgetter(0)), "ON CONFLICT DO NOTHING"
-    )
-    return ()

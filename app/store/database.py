@@ -48,7 +48,7 @@ class Database:
         """The same database, through connections that spend memory to write faster."""
         other = Database(self.settings)
         if other.file:
-            _on_connect(other.engine, "cache_size=-32000", "temp_store=MEMORY", "wal_autocheckpoint=4000")
+            _on_connect(other.engine, "cache_size=-32000", "temp_store=MEMORY", "wal_autocheckpoint=500")
         return other
 
     def writers_turn(self) -> AbstractContextManager[None]:

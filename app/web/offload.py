@@ -10,27 +10,21 @@ from typing import Any, ParamSpec, TypeVar
 
 from app import processes
 from app.errors import LoanleafError, UnavailableError
+from app.services.gate import Gate
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_MOST_RUNNING, _MOST_WAITING = 4, 64
+_MOST_RUNNING = 4
 
 
 class Offload:
     def __init__(self) -> None:
-        self._slots = asyncio.Semaphore(_MOST_RUNNING)
-        self._admitted = 0
+        self._gate = Gate(_MOST_RUNNING)
 
     async def __call__(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        if self._admitted >= _MOST_RUNNING + _MOST_WAITING:
-            raise UnavailableError("overloaded", "Too many heavy requests are waiting. Retry shortly.")
-        self._admitted += 1
-        try:
-            async with self._slots:
-                result: T | LoanleafError = await _in_child(work, args, kwargs)
-        finally:
-            self._admitted -= 1
+        async with self._gate:
+            result: T | LoanleafError = await _in_child(work, args, kwargs)
         if isinstance(result, LoanleafError):
             raise result
         return result

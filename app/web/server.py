@@ -18,6 +18,7 @@ from app.web.app import create_app
 from app.web.context import Context
 from app.web.gateway import Gateway
 from app.web.offload import Offload
+from app.web.protocol import JoiningProtocol
 from app.web.routers import scoring
 from app.web.telemetry import Journal
 
@@ -50,7 +51,7 @@ async def _serve(database: Database, listener: socket.socket) -> None:
     config = uvicorn.Config(
         gateway,
         interface="asgi3",
-        http="httptools",
+        http=JoiningProtocol,
         ws="none",
         lifespan="off",
         log_config=None,

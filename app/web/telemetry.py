@@ -25,6 +25,8 @@ _LATENCY = Histogram(
 )
 _DECISIONS = Counter("loanleaf_decisions", "Predictions stored.", ["model", "version", "decision"])
 _FLUSH_SECONDS = 0.05
+# Keeps each flush too short to show in the latency.
+_MOST_NOTED = 128
 
 
 class Journal:
@@ -42,6 +44,8 @@ class Journal:
         if not self._requests:
             asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self.flush)
         self._requests.append((time.time(), request_id, caller, labels, seconds))
+        if len(self._requests) >= _MOST_NOTED:
+            self.flush()
 
     def note_decisions(self, run: Run, decision: Decision | None, count: int = 1) -> None:
         if not (run.plan.is_retry or run.plan.options.dry_run):
@@ -60,7 +64,7 @@ class Journal:
         while self._decisions:
             (model, version, decision), count = self._decisions.popitem()
             _DECISIONS.labels(model, version, decision or "none").inc(count)
-        if self._access_log:
+        if self._access_log and requests:
             lines = (
                 logs.line(
                     "info",

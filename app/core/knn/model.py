@@ -9,10 +9,10 @@ from app.core.bits import members
 from app.core.knn import reasons
 from app.core.knn.coding import Coder, code_row
 from app.core.knn.metrics import Metric
-from app.core.knn.risk_score import logistic
 from app.core.knn.search import Found, Index, Records, nearest_among, rings
 from app.core.knn.voting import Vote
 from app.core.learner import BAD, GOOD, Estimate, Params
+from app.core.logistic import logistic
 from app.core.table import Row, Value
 
 # Log-odds past this would round to a certainty.

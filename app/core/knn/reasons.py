@@ -7,9 +7,10 @@ from operator import getitem, sub
 
 from app.core.knn.coding import Coder
 from app.core.knn.planes import smallest
-from app.core.knn.risk_score import RiskScore, logistic
+from app.core.knn.risk_score import RiskScore
 from app.core.knn.search import CACHED_CODES, Index
 from app.core.learner import BAD
+from app.core.logistic import logistic
 
 Impacts = tuple[tuple[int, float], ...]
 # A feature's typical codes among the approved, each with the share of them that it stands for.
