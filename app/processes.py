@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 from app import logs
 
 _NICENESS = 5
+_OBJECTS_A_COLLECTION = 100_000
 
 
 def start_service(target: Callable[..., None], *args: Any) -> BaseProcess:
@@ -48,12 +49,18 @@ def _ignoring_sigterm(target: Callable[..., None], args: tuple[Any, ...]) -> Non
     target(*args)
 
 
+def calm_the_collector() -> None:
+    """What is loaded by now lives for good, and a chunk of rows is gone before the collector need look."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+
+
 def _run(target: Callable[..., None], args: tuple[Any, ...], niceness: int) -> None:
     # Ctrl-C reaches the whole process group; the top process alone decides how to stop.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
     logs.capture_libraries()
-    gc.freeze()  # collecting what a fork inherited would copy all its pages
+    calm_the_collector()
     os.nice(niceness)
     try:
         target(*args)

@@ -22,7 +22,7 @@ def work(database: Database) -> None:
     """Returns on SIGTERM, having handed back its jobs."""
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-    processes.prepare_tasks(__name__)
+    processes.prepare_tasks(__name__, *database.driver_modules)
     threading.Thread(target=_keep_tidy, args=(database,), daemon=True).start()
     running: dict[BaseProcess, Attempt] = {}
     try:

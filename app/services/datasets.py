@@ -82,9 +82,7 @@ def delete_dataset(database: Database, name: str) -> None:
     with database.write() as connection:
         lock(connection, name)
         dataset = find(connection, name)
-        users = (
-            select(models.c.name, versions.c.number).join(versions).join(jobs, jobs.c.id == versions.c.job_id)
-        )
+        users = select(models.c.name, versions.c.number).select_from(versions.join(models).join(jobs))
         users = users.where(versions.c.dataset_id == dataset.id, jobs.c.status != "failed")
         if user := connection.execute(users).first():
             raise ConflictError(

@@ -1,6 +1,7 @@
 """A version's logged predictions against its training data, overall and by month."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from sqlalchemy import Connection, and_, case, select
 
@@ -10,10 +11,11 @@ from app.services import aliases, artifacts, prediction_ids
 from app.services.outcomes import label_keys
 from app.services.registry import VersionRow
 from app.services.serving_cache import choose
+from app.store.bulk import stream
 from app.store.database import Database
 from app.store.tables import alias_changes, outcomes, predictions
 
-_ROWS_A_CHUNK = 50_000
+_ROWS_A_CHUNK = 20_000
 
 
 def monitor(database: Database, name: str, query: MonitoringQuery) -> Monitoring:
@@ -47,11 +49,10 @@ def _marked_traces(
 ) -> Iterator[Iterable[str]]:
     log = predictions.c
     own = (log.version_id == version.id, prediction_ids.in_period(version.model_id, query.since, query.until))
-    streaming = connection.execution_options(yield_per=_ROWS_A_CHUNK)
     anonymous = select(log.trace + drift.NO_MARK).where(
         *own, log.application_id.is_(None), log.trace.is_not(None)
     )
-    yield from streaming.scalars(anonymous).partitions()
+    yield from map(chain.from_iterable, stream(connection, anonymous, _ROWS_A_CHUNK))
 
     mark = case(
         (outcomes.c.outcome_key.is_(None), drift.NO_MARK),
@@ -66,7 +67,7 @@ def _marked_traces(
     named = named.where(*own, log.application_id.is_not(None)).order_by(log.application_id, log.id)
     # A later prediction overwrites an earlier one. A chunk's last application may go on in the next.
     latest: dict[str, str] = {}
-    for rows in streaming.execute(named).partitions():
+    for rows in stream(connection, named, _ROWS_A_CHUNK):
         latest.update(rows)
         unfinished = latest.popitem()
         yield latest.values()

@@ -1,10 +1,11 @@
 """Reading and writing many rows, without SQLAlchemy's cost for each."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Insert, Table, exc
+from sqlalchemy import Connection, Insert, Select, Table, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
 T = TypeVar("T")
@@ -34,11 +35,34 @@ def insert_rows(
 
 
 def _copy(connection: Connection, target: str, rows: Sequence[Sequence[Any]]) -> None:
+    with (
+        _driver_errors_wrapped(connection),
+        closing(connection.connection.cursor()) as cursor,
+        cursor.copy(f"COPY {target} FROM STDIN") as copy,
+    ):
+        for row in rows:
+            copy.write_row(row)
+
+
+def stream(connection: Connection, statement: Select[*tuple[Any, ...]], size: int) -> Iterator[list[Any]]:
+    """The driver's own tuples, `size` at a time. Parameters must be text or numbers."""
+    compiled = statement.compile(connection, compile_kwargs={"render_postcompile": True})
+    parameters = (
+        [compiled.params[name] for name in compiled.positiontup] if compiled.positiontup else compiled.params
+    )
+    # Postgres keeps a result on the server only for a named cursor.
+    options = {} if connection.dialect.name == "sqlite" else {"name": "stream", "binary": True}
+    with _driver_errors_wrapped(connection), closing(connection.connection.cursor(**options)) as cursor:
+        cursor.execute(compiled.string, parameters)
+        while rows := cursor.fetchmany(size):
+            yield list(rows)
+
+
+@contextmanager
+def _driver_errors_wrapped(connection: Connection) -> Iterator[None]:
     driver_error = connection.dialect.loaded_dbapi.Error
     try:
-        with connection.connection.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:  # type: ignore[attr-defined]
-            for row in rows:
-                copy.write_row(row)
+        yield
     except driver_error as error:
         raise exc.DBAPIError.instance(None, None, error, driver_error) from error
 

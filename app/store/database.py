@@ -28,6 +28,11 @@ class Database:
         """Another process gets connections of its own."""
         return Database, (self.settings,)
 
+    @property
+    def driver_modules(self) -> list[str]:
+        """What SQLAlchemy imports only when it first connects."""
+        return [type(self.engine.dialect).__module__, self.engine.dialect.loaded_dbapi.__name__]
+
     def close(self) -> None:
         self.engine.dispose()
 

@@ -11,6 +11,8 @@ from starlette.exceptions import HTTPException
 
 from app.errors import LoanleafError
 from app.schemas.common import Problem
+from app.schemas.inference import InferenceRequest
+from app.schemas.scoring import PredictionRequest
 from app.web import pages
 from app.web.gateway import error_response
 from app.web.routers import aliases, datasets, inference, log, monitoring, operations, scoring, versions
@@ -47,8 +49,10 @@ def create_app() -> FastAPI:
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
-        problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
-        document["components"]["schemas"] |= {**problem.pop("$defs"), Problem.__name__: problem}
+        # FastAPI never meets these: errors are made outside it, and scoring parses its own bodies.
+        for model in (Problem, PredictionRequest, InferenceRequest):
+            schema = model.model_json_schema(ref_template="#/components/schemas/{model}")
+            document["components"]["schemas"] |= {**schema.pop("$defs", {}), model.__name__: schema}
         return document
 
 

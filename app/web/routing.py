@@ -103,18 +103,7 @@ def query_parameters(model: type[BaseModel]) -> list[dict[str, Any]]:
     ]
 
 
-def inline_schema(model: type[BaseModel]) -> Any:
-    """A JSON Schema that refers to nothing outside itself, for `openapi_extra`."""
-    schema = model.model_json_schema()
-    parts = schema.pop("$defs", {})
-
-    def resolved(node: Any) -> Any:
-        if isinstance(node, list):
-            return list(map(resolved, node))
-        if not isinstance(node, dict):
-            return node
-        if "$ref" in node:
-            return resolved(parts[node["$ref"].rpartition("/")[2]])
-        return {key: resolved(value) for key, value in node.items()}
-
-    return resolved(schema)
+def json_body(model: type[BaseModel], example: dict[str, Any]) -> dict[str, Any]:
+    """For `openapi_extra`, where a route parses its own body. The app lists the model among its schemas."""
+    content = {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}, "example": example}
+    return {"requestBody": {"required": True, "content": {"application/json": content}}}

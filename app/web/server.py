@@ -1,7 +1,6 @@
 """One web process, on a socket that its parent has opened."""
 
 import asyncio
-import gc
 import signal
 import socket
 import sys
@@ -25,10 +24,6 @@ from app.web.telemetry import Journal
 GRACE_SECONDS = 25
 # Past a load balancer's usual 60, so that it never reuses a connection that we are closing.
 _KEEP_ALIVE_SECONDS = 75
-
-
-# Above what one batch makes, so that its short-lived rows are gone before the collector looks.
-_OBJECTS_A_COLLECTION = 50_000
 
 
 def serve(database: Database, listener: socket.socket) -> None:
@@ -65,10 +60,8 @@ async def _serve(database: Database, listener: socket.socket) -> None:
     server = uvicorn.Server(config)
     # uvicorn raises SIGTERM again when it has stopped, and there is still the log to close.
     signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
-    processes.prepare_tasks("app.web.app")
-    # What start-up made lives for good; leaving it out of collections keeps them short.
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    processes.prepare_tasks("app.web.app", *database.driver_modules)
+    processes.calm_the_collector()
     await server.serve([listener])
     await context.scoring.writer.close()
     context.journal.flush()

@@ -19,11 +19,13 @@ from app.services import batches, health, idempotency, tensors
 from app.services.keys import Caller
 from app.web import bodies
 from app.web.context import Context, Shared, Who
-from app.web.routing import ModelName, Number, inline_schema, router_for
+from app.web.routing import ModelName, Number, json_body, router_for
 
 _ERROR = {"model": InferenceError, "description": "The protocol's own error format."}
-scorer = router_for("scorer", "Open Inference Protocol", {"4XX": _ERROR, 503: _ERROR})
-ROUTERS = (scorer,)
+scorer, analyst = ROUTERS = tuple(
+    router_for(role, "Open Inference Protocol", {"4XX": _ERROR, 503: _ERROR})
+    for role in ("scorer", "analyst")
+)
 
 MAX_BODY_BYTES = 4 * 2**20
 _MODEL, _VERSION = "/v2/models/{name}", "/v2/models/{name}/versions/{version}"
@@ -31,8 +33,7 @@ _EXAMPLE = [
     {"name": name, "shape": [1], "datatype": "BYTES" if isinstance(value, str) else "FP64", "data": [value]}
     for name, value in EXAMPLE_APPLICANT.items()
 ]
-_CONTENT = {"application/json": {"schema": inline_schema(InferenceRequest), "example": {"inputs": _EXAMPLE}}}
-_BODY = {"requestBody": {"required": True, "content": _CONTENT}}
+_BODY = json_body(InferenceRequest, {"inputs": _EXAMPLE})
 
 Choice = Annotated[VersionChoice, Query()]
 
@@ -58,7 +59,7 @@ async def get_model_metadata(name: ModelName, choice: Choice, shared: Shared, ca
     return tensors.metadata(await shared.scoring.serving(caller, name, choice))
 
 
-@scorer.get(_VERSION, summary="Get a version's tensors")
+@analyst.get(_VERSION, summary="Get a version's tensors")
 async def get_version_metadata(
     name: ModelName, version: Number, shared: Shared, caller: Who
 ) -> ModelMetadata:
@@ -71,7 +72,7 @@ async def check_model_ready(name: ModelName, choice: Choice, shared: Shared, cal
     return {"name": name, "ready": True}
 
 
-@scorer.get(f"{_VERSION}/ready", summary="Check that a version is ready")
+@analyst.get(f"{_VERSION}/ready", summary="Check that a version is ready")
 async def check_version_ready(
     name: ModelName, version: Number, shared: Shared, caller: Who
 ) -> dict[str, Any]:
@@ -88,7 +89,7 @@ async def infer(
     return await _infer(shared, caller, name, ScoringOptions(**choice.model_dump()), request)
 
 
-@scorer.post(
+@analyst.post(
     f"{_VERSION}/infer",
     summary="Score tensors with a version",
     openapi_extra=_BODY,

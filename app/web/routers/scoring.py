@@ -30,7 +30,7 @@ from app.services.scoring import Run
 from app.web import bodies
 from app.web.context import Context, Shared, Who
 from app.web.problems import documented
-from app.web.routing import ModelName, parse_query, query_parameters, router_for
+from app.web.routing import ModelName, json_body, parse_query, query_parameters, router_for
 
 direct = router_for("scorer", "Scoring")
 scorer = router_for("scorer", "Scoring")
@@ -51,10 +51,6 @@ _SHARED_PARAMETERS = [
         "schema": {"type": "string", "minLength": 1, "maxLength": idempotency.MAX_KEY_LENGTH},
     },
 ]
-_REQUEST = {
-    "schema": PredictionRequest.model_json_schema(),
-    "example": {"application_id": "A-1001", "applicant": EXAMPLE_APPLICANT},
-}
 
 
 class _Envelope(msgspec.Struct, forbid_unknown_fields=True):
@@ -75,7 +71,7 @@ _single_options = lru_cache(maxsize=64)(partial(parse_query, ScoringOptions))
     responses=documented(410),
     openapi_extra={
         "parameters": [*_SHARED_PARAMETERS, *query_parameters(ScoringOptions)],
-        "requestBody": {"required": True, "content": {"application/json": _REQUEST}},
+        **json_body(PredictionRequest, {"application_id": "A-1001", "applicant": EXAMPLE_APPLICANT}),
     },
 )
 async def predict(request: Request) -> Response:
