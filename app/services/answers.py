@@ -6,8 +6,9 @@ msgspec does the encoding, as orjson gives each result kilobytes of memory howev
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
+from msgspec import Raw, Struct
 from msgspec.json import encode
 
 from app.core.evaluation import most_probable
@@ -27,25 +28,32 @@ from app.services.tidy_json import TidyReader
 
 _MOST_NEIGHBOURS = 100
 _NO_WARNINGS = b',"warnings":[]}'
+_AFTER_REASONS = b"]" + _NO_WARNINGS
 
 
-class _Reason(NamedTuple):
-    """The JSON on either side of the applicant's value. The words differ when that is blank."""
+class _Result(Struct, gc=False):
+    """An answer from `model` on."""
 
-    position: int
-    opening: bytes
-    impact: bytes
-    words: tuple[bytes, ...]
-
-
-class Verdict(NamedTuple):
+    model: str
+    version: int
     decision: Decision | None
-    probability: float
+    probability_bad: float | None
+    score: int | None
+    policy: Raw
+    label: str | None
+    probabilities: dict[str, float]
+    reasons: tuple[()] | None
+    warnings: tuple[()] = ()
+
+
+class Verdict(Struct, gc=False):
+    decision: Decision | None
     # Its part of the trace.
     traced: str
-    # The answer from `model` to its end, with neither reasons nor warnings.
+    # The result without its opening brace, and with neither reasons nor warnings.
     text: bytes
-    reasons: Sequence[_Reason] = ()
+    # Each one's feature position and impact.
+    reasons: Sequence[tuple[int, bytes]]
 
 
 class Serving:
@@ -65,9 +73,11 @@ class Serving:
         self.binder = Binder(self.profile.features, [*self.profile.columns, "application_id"])
         self._decider = policy and Decider(model, policy)
         self._reasons_from = policy.approve_below if policy else 2.0
+        self._cutoffs = Raw(
+            encode(policy and {"approve_below": policy.approve_below, "decline_above": policy.decline_above})
+        )
         self._reason_parts = [_reason_parts(feature, policy) for feature in self.profile.features]
         self._verdict = lru_cache(maxsize=1024)(self._make_verdict)
-        self._result = lru_cache(maxsize=1024)(self._render_result)
 
     @cached_property
     def tidy(self) -> TidyReader:
@@ -88,7 +98,7 @@ class Serving:
         estimates = self.model.learner.estimate_all(rows, self._reasons_from)
         verdicts = list(map(self._verdict, estimates))
         texts = [
-            _with_reasons(each, row) if each.reasons else each.text
+            self._with_reasons(each, row) if each.reasons else each.text
             for each, row in zip(verdicts, rows, strict=True)
         ]
         for at in range(len(rows)) if self.policy and self.policy.refer_if_missing else notices:
@@ -111,50 +121,41 @@ class Serving:
         if self._decider:
             decision, notices = self._decider.decide(row, notices, estimate)
         verdict = self._verdict(estimate, decision)
-        text = _with_reasons(verdict, row) if verdict.reasons else verdict.text
+        text = self._with_reasons(verdict, row) if verdict.reasons else verdict.text
         warnings = [{"feature": each.feature, "code": each.code, "detail": each.detail} for each in notices]
         return verdict, b'%b,"warnings":%b}' % (text.removesuffix(_NO_WARNINGS), encode(warnings))
 
     def _make_verdict(self, estimate: Estimate, decision: Decision | None = None) -> Verdict:
         """A `decision` overrules the score's."""
-        plain = self._result(estimate.probabilities, decision)
-        if plain.probability < self._reasons_from:
-            return plain
-        parts = self._reason_parts
-        reasons = [_Reason(at, parts[at][0], encode(impact), parts[at][1]) for at, impact in estimate.impacts]
-        return Verdict(plain.decision, plain.probability, plain.traced, plain.text, reasons)
+        (probabilities, impacts), policy, classes = estimate, self.policy, self.profile.classes
+        top = most_probable(probabilities)
+        label, shares = None if top is None else classes[top], dict(zip(classes, probabilities, strict=True))
+        if policy:
+            probability = probabilities[BAD]
+            decision, score = decision or policy.decide(probability), policy.score(probability)
+            result = _Result(
+                self.name, self.number, decision, probability, score, self._cutoffs, label, shares, ()
+            )
+        else:
+            probability = max(probabilities)
+            result = _Result(self.name, self.number, None, None, None, self._cutoffs, label, shares, None)
+        reasons = (
+            [(at, encode(impact)) for at, impact in impacts] if probability >= self._reasons_from else ()
+        )
+        return Verdict(decision, self.tracer.result(decision, probability), encode(result)[1:], reasons)
 
-    def _render_result(self, probabilities: tuple[float, ...], decision: Decision | None) -> Verdict:
-        policy, classes, top = self.policy, self.profile.classes, most_probable(probabilities)
-        probability = probabilities[BAD] if policy else max(probabilities)
-        decision = decision or (policy.decide(probability) if policy else None)
-        fields = {
-            "model": self.name,
-            "version": self.number,
-            "decision": decision,
-            "probability_bad": policy and probability,
-            "score": policy and policy.score(probability),
-            "policy": policy
-            and {"approve_below": policy.approve_below, "decline_above": policy.decline_above},
-            "label": None if top is None else classes[top],
-            "probabilities": dict(zip(classes, probabilities, strict=True)),
-            "reasons": policy and [],
-            "warnings": [],
-        }
-        return Verdict(decision, probability, self.tracer.result(decision, probability), encode(fields)[1:])
+    def _with_reasons(self, verdict: Verdict, row: Row) -> bytes:
+        pieces = [verdict.text[: -len(_AFTER_REASONS)]]
+        for at, impact in verdict.reasons:
+            value, (opening, words) = row[at], self._reason_parts[at]
+            pieces += (opening, encode(value), b',"impact":', impact, words[value is None], b",")
+        pieces[-1] = _AFTER_REASONS
+        return b"".join(pieces)
 
 
 def _reason_parts(feature: Feature, policy: Policy | None) -> tuple[bytes, tuple[bytes, ...]]:
+    """A reason's JSON before the value, and its words: for a value, and for a blank."""
     wordings = (wording(feature.name, feature.format.type, blank, policy) for blank in (False, True))
     return b'{"feature":%b,"value":' % encode(feature.name), tuple(
         b"," + encode(each)[1:] for each in wordings
     )
-
-
-def _with_reasons(verdict: Verdict, row: Row) -> bytes:
-    pieces = [verdict.text[: -len(_NO_WARNINGS) - 1]]
-    for at, opening, impact, words in verdict.reasons:
-        value = row[at]
-        pieces += (opening, encode(value), b',"impact":', impact, words[value is None], b",")
-    pieces[-1] = b"]" + _NO_WARNINGS
-    return b"".join(pieces)

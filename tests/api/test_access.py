@@ -104,7 +104,8 @@ def verdict(client, route):
     assert response.status_code < 500
     if route == "POST /ui/sign-in":  # it lets anyone try, and refuses this call for lacking the form's token
         return "let in" if response.status_code == 403 and "form" in response.text else "unknown"
-    if response.status_code == 401 or "/sign-in" in response.headers.get("location", ""):
+    signed_out = "set-cookie" in response.headers
+    if response.status_code == 401 or ("/sign-in" in response.headers.get("location", "") and not signed_out):
         return "unknown"
     return "forbidden" if response.status_code == 403 else "let in"
 

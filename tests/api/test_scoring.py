@@ -3,6 +3,7 @@ import csv
 import gzip
 import io
 import json
+import random
 
 import pytest
 from jsonschema import validate
@@ -244,6 +245,24 @@ def test_the_way_a_file_is_saved_changes_no_prediction(api, save):
         answers = api.score_batch(model, batch)
         assert list(map(result, answers)) == expected
         assert api.ok("POST", f"/v1/predictions/{answers[0]['id']}/replay")["same"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tidy_json_takes_a_shortcut_to_the_same_answers(api, model, seed):
+    rng = random.Random(seed)
+    odd = [
+        {"home": "boat"},
+        {"home": " Rent"},
+        {"income": None},
+        {"income": 1e9},
+        {"term": 36},
+        {"issued": None},
+    ]
+    odd += [{"application_id": each} for each in (None, 7, " A 1 ", "A\0", "é")] + [{}] * 20
+    rows = [row | rng.choice(odd) for row in loan_book.loans(200, seed)]
+    as_lines = api.score_batch(model, "\n".join(map(json.dumps, rows)), dry_run=True)
+    assert api.score_batch(model, json.dumps(rows), dry_run=True) == as_lines
+    assert [result(api.score(model, row)) for row in rows[:40]] == list(map(result, as_lines[:40]))
 
 
 def test_a_large_batch_answers_like_a_small_one(api, model):
