@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, Insert, Select, Table, exc
 from sqlalchemy.dialects import postgresql, sqlite
 
+from app.store.types import to_json
+
 T = TypeVar("T")
 
 # Within the 32,766 parameters that SQLite allows a statement.
@@ -22,16 +24,20 @@ def insert_rows(
     on_conflict: str = "",
 ) -> None:
     """Values go to the driver as they are, so they must be text, numbers or None."""
-    target = f"{table.name} ({', '.join(columns)})"
-    on_sqlite = connection.dialect.name == "sqlite"
-    if not on_sqlite and not on_conflict:
+    names = ", ".join(columns)
+    target = f"{table.name} ({names})"
+    if connection.dialect.name == "sqlite":
+        marks = f"({','.join('?' * len(columns))})"
+        for group in in_groups(rows, _ROWS_A_STATEMENT):
+            statement = f"INSERT INTO {target} VALUES {','.join([marks] * len(group))} {on_conflict}"
+            connection.exec_driver_sql(statement, tuple(chain.from_iterable(group)))
+    elif on_conflict:
+        # COPY cannot handle a conflict, and one JSON parameter is far quicker to send than thousands.
+        source = f"SELECT {names} FROM json_populate_recordset(NULL::{table.name}, %s::json)"
+        content = to_json([dict(zip(columns, row, strict=True)) for row in rows])
+        connection.exec_driver_sql(f"INSERT INTO {target} {source} {on_conflict}", (content,))
+    else:
         _copy(connection, target, rows)
-        return
-    # One statement for many rows: executemany would wait for the GIL again after every row.
-    marks = f"({','.join(['?' if on_sqlite else '%s'] * len(columns))})"
-    for group in in_groups(rows, _ROWS_A_STATEMENT):
-        statement = f"INSERT INTO {target} VALUES {','.join([marks] * len(group))} {on_conflict}"
-        connection.exec_driver_sql(statement, tuple(chain.from_iterable(group)))
 
 
 def _copy(connection: Connection, target: str, rows: Sequence[Sequence[Any]]) -> None:
@@ -50,8 +56,12 @@ def stream(connection: Connection, statement: Select[*tuple[Any, ...]], size: in
     parameters = (
         [compiled.params[name] for name in compiled.positiontup] if compiled.positiontup else compiled.params
     )
-    # Postgres keeps a result on the server only for a named cursor.
-    options = {} if connection.dialect.name == "sqlite" else {"name": "stream", "binary": True}
+    options: dict[str, Any] = {}
+    if connection.dialect.name == "postgresql":
+        # Only a named cursor leaves the result on the server. Its planner then favours a quick start, which
+        # for a whole table means a million index probes where one merge would do.
+        options = {"name": "stream", "binary": True}
+        connection.exec_driver_sql("SET LOCAL enable_nestloop = off; SET LOCAL jit = off")
     with _driver_errors_wrapped(connection), closing(connection.connection.cursor(**options)) as cursor:
         cursor.execute(compiled.string, parameters)
         while rows := cursor.fetchmany(size):
