@@ -2,17 +2,15 @@
 
 import logging
 import sys
-import time
 import traceback
 from datetime import UTC, datetime
 from typing import Any
 
-import orjson
+from msgspec.json import encode
 
 
-def line(level: str, event: str, fields: dict[str, Any], at: float | None = None) -> bytes:
-    entry = {"time": datetime.fromtimestamp(at or time.time(), UTC), "level": level, "event": event, **fields}
-    return orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE)
+def line(level: str, event: str, fields: dict[str, Any]) -> bytes:
+    return encode({"time": datetime.now(UTC), "level": level, "event": event, **fields}) + b"\n"
 
 
 def write(lines: bytes) -> None:

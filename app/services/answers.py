@@ -77,7 +77,7 @@ class Serving:
             encode(policy and {"approve_below": policy.approve_below, "decline_above": policy.decline_above})
         )
         self._reason_parts = [_reason_parts(feature, policy) for feature in self.profile.features]
-        self._verdict = lru_cache(maxsize=1024)(self._make_verdict)
+        self._verdict = lru_cache(maxsize=1024 if model.algorithm == "id3" else 0)(self._make_verdict)
 
     @cached_property
     def tidy(self) -> TidyReader:

@@ -1,7 +1,7 @@
 """The one scoring path. Every protocol starts a run, scores its applicants with it, and records them."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ from app.store.database import Database
 from app.store.tables import predictions
 
 # Small enough that the first requests of a rush are being stored while the rest are scored.
-_BURST_SIZE = 12
+_BURST_SIZE = 16
 
 
 class Scored(NamedTuple):
@@ -121,10 +121,10 @@ class Scoring:
             lambda key: self.cache.current(key[0], VersionChoice(alias=key[1], version=key[2]))
         )
 
-    async def serving(self, caller: Caller, name: str, choice: VersionChoice) -> Serving:
+    def serving(self, caller: Caller, name: str, choice: VersionChoice) -> Awaitable[Serving]:
         if choice.version:
             caller.require("analyst", "`version`")
-        return await self._current.get((name, choice.alias, choice.version))
+        return self._current.get((name, choice.alias, choice.version))
 
     async def start(
         self, caller: Caller, name: str, options: ScoringOptions, ticket: Ticket | None = None

@@ -20,6 +20,16 @@ _PIECE_BYTES = 2**18
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 
 
+class ReadyJson(Response):
+    """JSON that is already bytes, without the cost of working out its headers."""
+
+    status_code, background = 200, None
+
+    def __init__(self, body: bytes) -> None:
+        self.body = body
+        self.raw_headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+
+
 def file_body(example: dict[str, Any]) -> dict[str, Any]:
     """For `openapi_extra`, with one record as the example."""
     table = f"{','.join(example)}\n{','.join(map(str, example.values()))}\n"

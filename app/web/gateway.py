@@ -4,6 +4,7 @@ import random
 import re
 import time
 from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
 from functools import partial
 
 from fastapi import APIRouter, FastAPI
@@ -19,6 +20,7 @@ from app.services.keys import Caller
 from app.web import pages, problems
 from app.web.bodies import MAX_JSON_BYTES
 from app.web.context import Context
+from app.web.telemetry import Served
 
 # Every other path needs a key, so a new route is closed until it is named here.
 _OPEN = re.compile(rf"/(healthz|readyz|docs|openapi\.json|(docs-)?static/.*)?|{pages.SIGN_IN}")
@@ -105,10 +107,16 @@ class Gateway:
         raise UnauthorizedError("key_needed", "Send an API key in the header `Authorization: Bearer KEY`.")
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
-        method = scope["method"] if scope["method"] in _METHODS else "other"
-        route = scope["route"].path if "route" in scope else "none"
-        caller = scope["user"].name if "user" in scope else None
-        self._context.journal.note_request(scope["request_id"], caller, (method, route, status), seconds)
+        served = Served(
+            time=datetime.now(UTC),
+            request_id=scope["request_id"],
+            caller=scope["user"].name if "user" in scope else None,
+            method=scope["method"] if scope["method"] in _METHODS else "other",
+            route=scope["route"].path if "route" in scope else "none",
+            status=status,
+            seconds=seconds,
+        )
+        self._context.journal.note_request(served)
 
 
 def _has_large_body(scope: Scope, headers: dict[bytes, bytes]) -> bool:

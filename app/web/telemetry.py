@@ -4,7 +4,10 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 
+from msgspec import Struct
+from msgspec.json import Encoder
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -27,6 +30,21 @@ _DECISIONS = Counter("loanleaf_decisions", "Predictions stored.", ["model", "ver
 _FLUSH_SECONDS = 0.05
 # Keeps each flush too short to show in the latency.
 _MOST_NOTED = 128
+_ENCODER = Encoder()
+
+
+class Served(Struct, kw_only=True, gc=False):
+    """A line of the access log."""
+
+    time: datetime
+    level: str = "info"
+    event: str = "request"
+    request_id: str
+    caller: str | None
+    method: str
+    route: str
+    status: int
+    seconds: float
 
 
 class Journal:
@@ -34,16 +52,13 @@ class Journal:
 
     def __init__(self, access_log: bool) -> None:
         self._access_log = access_log
-        self._requests: list[tuple[float, str, str | None, tuple[str, str, int], float]] = []
+        self._requests: list[Served] = []
         self._decisions: dict[tuple[str, int, Decision | None], int] = defaultdict(int)
 
-    def note_request(
-        self, request_id: str, caller: str | None, labels: tuple[str, str, int], seconds: float
-    ) -> None:
-        """`labels` are the method, the route and the status."""
+    def note_request(self, request: Served) -> None:
         if not self._requests:
             asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self.flush)
-        self._requests.append((time.time(), request_id, caller, labels, seconds))
+        self._requests.append(request)
         if len(self._requests) >= _MOST_NOTED:
             self.flush()
 
@@ -54,8 +69,8 @@ class Journal:
     def flush(self) -> None:
         requests, self._requests = self._requests, []
         durations = defaultdict(list)
-        for _, _, _, labels, seconds in requests:
-            durations[labels].append(seconds)
+        for request in requests:
+            durations[request.method, request.route, request.status].append(request.seconds)
         for labels, each in durations.items():
             _REQUESTS.labels(*labels).inc(len(each))
             observe = _LATENCY.labels(*labels[:2]).observe
@@ -65,23 +80,7 @@ class Journal:
             (model, version, decision), count = self._decisions.popitem()
             _DECISIONS.labels(model, version, decision or "none").inc(count)
         if self._access_log and requests:
-            lines = (
-                logs.line(
-                    "info",
-                    "request",
-                    {
-                        "request_id": id_,
-                        "caller": caller,
-                        "method": method,
-                        "route": route,
-                        "status": status,
-                        "seconds": seconds,
-                    },
-                    at,
-                )
-                for at, id_, caller, (method, route, status), seconds in requests
-            )
-            logs.write(b"".join(lines))
+            logs.write(_ENCODER.encode_lines(requests))
 
 
 def exposition(database: Database) -> bytes:

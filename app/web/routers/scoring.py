@@ -89,7 +89,7 @@ async def predict(request: Request) -> Response:
     run = await scoring.start(caller, name, options, ticket)
     decision, answer = await scoring.predict(run, application_id, applicant)
     scope["context"].journal.note_decisions(run, decision)
-    return Response(answer, media_type="application/json")
+    return bodies.ReadyJson(answer)
 
 
 @direct.post(

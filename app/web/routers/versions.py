@@ -9,6 +9,7 @@ from app.core.id3 import TreeNode
 from app.schemas.common import Page, Text
 from app.schemas.registry import Distances, ModelSummary, Rules, TrainingRequest, Version, VersionReport
 from app.services import idempotency, inspection, registry, training
+from app.web.bodies import ReadyJson
 from app.web.context import Db, Shared, Who
 from app.web.routing import ModelName, Number, Paging, name_like, number_like, router_for
 from app.web.waiting import Wait, conclude, unfinished, wait_for
@@ -17,7 +18,6 @@ analyst, admin = router_for("analyst", "Models"), router_for("admin", "Models")
 ROUTERS = (analyst, admin)
 
 VERSION = "/v1/models/{name}/versions/{version}"
-_JSON = "application/json"
 _EXPORT_TYPES = {"pmml": "application/xml", "sql": "text/plain"}
 _TEXT: dict[str, Any] = {"schema": {"type": "string"}}
 
@@ -73,16 +73,14 @@ def get_report(name: ModelName, version: Number, database: Db) -> VersionReport:
 
 @analyst.get(f"{VERSION}/tree", summary="Get the tree", response_model=TreeNode)
 async def get_tree(name: ModelName, version: Number, shared: Shared) -> Response:
-    return Response(
-        await shared.offload(inspection.tree_json, shared.database, name, version), media_type=_JSON
-    )
+    return ReadyJson(await shared.offload(inspection.tree_json, shared.database, name, version))
 
 
 @analyst.get(f"{VERSION}/rules", summary="Get the tree as rules", response_model=Rules)
 async def get_rules(name: ModelName, version: Number, shared: Shared, label: Text | None = None) -> Response:
     """One rule for each leaf, or for each leaf with that label."""
     rules = await shared.offload(inspection.rules_json, shared.database, name, version, label)
-    return Response(rules, media_type=_JSON)
+    return ReadyJson(rules)
 
 
 @analyst.get(
@@ -92,9 +90,7 @@ async def get_distances(
     name: Annotated[str, name_like("five-applicants")], version: Number, shared: Shared
 ) -> Response:
     """For a k-NN version of at most 1,000 records."""
-    return Response(
-        await shared.offload(inspection.distances_json, shared.database, name, version), media_type=_JSON
-    )
+    return ReadyJson(await shared.offload(inspection.distances_json, shared.database, name, version))
 
 
 @analyst.get(
