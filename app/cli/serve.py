@@ -31,6 +31,7 @@ def serve(host: str, port: int, workers: int, no_worker: bool, demo: bool) -> No
     from app.cli.supervisor import supervise
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell turns it off for a background job
     logs.capture_libraries()
     with _bound(host, port) as listener, tempfile.TemporaryDirectory(prefix="loanleaf-") as scratch:
         # The web processes pool their metrics here. The library reads this as it is imported.
