@@ -24,11 +24,10 @@ class PeakMemory:
         self._thread = threading.Thread(target=self._watch)
 
     def _watch(self) -> None:
-        while True:
+        # Sampling takes milliseconds, so it must not start at once, in the way of a quick call.
+        while not self._done.wait(0.2):
             with suppress(psutil.NoSuchProcess):
                 self.mb = max(self.mb, *(each.memory_info().rss / 2**20 for each in family(self._pid)))
-            if self._done.wait(0.2):
-                return
 
     def __enter__(self) -> "PeakMemory":
         self._thread.start()
