@@ -1,6 +1,5 @@
 """Claims jobs and runs each in a process of its own, so that a job that dies takes nothing with it."""
 
-import os
 import signal
 import threading
 import time
@@ -11,10 +10,11 @@ from multiprocessing.process import BaseProcess
 from app import logs, processes
 from app.errors import UnavailableError
 from app.services import housekeeping, job_runner, jobs
-from app.services.jobs import Attempt
+from app.services.jobs import Attempt, LeaseLostError
 from app.store.database import Database
 
 _POLL_SECONDS = 0.05
+_RENEW_SECONDS = 0.4
 _TIDY_SECONDS = 60
 
 
@@ -25,9 +25,13 @@ def work(database: Database) -> None:
     processes.prepare_tasks(__name__, *database.driver_modules)
     threading.Thread(target=_keep_tidy, args=(database,), daemon=True).start()
     running: dict[BaseProcess, Attempt] = {}
+    renewed = time.monotonic()
     try:
         while not stopping.is_set():
             try:
+                if time.monotonic() > renewed + _RENEW_SECONDS:
+                    _renew_leases(running)
+                    renewed = time.monotonic()
                 _step(database, running)
             except UnavailableError as error:
                 logs.failure("database_unavailable", error)
@@ -54,14 +58,20 @@ def _step(database: Database, running: dict[BaseProcess, Attempt]) -> None:
 def _run(attempt: Attempt) -> None:
     # An outage is not the job's fault, so it ends this attempt without counting as a crash.
     with suppress(UnavailableError):
-        job_runner.run(attempt, _leave_unless_held)
+        job_runner.run(attempt)
         return
     time.sleep(1)
 
 
-def _leave_unless_held(held: bool) -> None:
-    if not held:
-        os._exit(0)
+def _renew_leases(running: dict[BaseProcess, Attempt]) -> None:
+    """From here, since a busy job's own thread would hold SQLite's write lock while it waited for the GIL."""
+    for process, attempt in running.items():
+        try:
+            attempt.update()
+        except LeaseLostError:
+            # The other kinds write as they go, so they find out for themselves.
+            if attempt.kind == "training":
+                process.kill()
 
 
 def _keep_tidy(database: Database) -> None:

@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, delete, select, update
 
 from app.core.values import as_text
 from app.errors import NotFoundError
-from app.services import datasets, jobs, predictions, registry
+from app.services import datasets, jobs, prediction_ids, predictions, registry
 from app.services.collection import copied_id, dataset_source, log_source
 from app.services.datasets import DatasetRow
 from app.services.freshness import wait_out_caches
@@ -26,6 +26,8 @@ from app.store.types import now, to_json
 
 # The datasets that may hold the person, each with the id that it would know them by.
 Targets = list[tuple[DatasetRow, str]]
+
+_COMPARED_APPLICANTS = 500
 
 
 def erase_record(database: Database, name: str, record_id: str, caller: Caller) -> None:
@@ -93,8 +95,7 @@ def _erase_logged(
             select(log.c.id, log.c.answer, log.c.applicant).where(which, log.c.erased_at.is_(None))
         ).all()
         blank = dict.fromkeys(["application_id", "trace", "applicant", "formats"])
-        for prediction_id, answer, applicant in rows:
-            erased.update(map(str, orjson.loads(applicant).values()))
+        for prediction_id, answer, _ in rows:
             tombstone = to_json(
                 orjson.loads(answer) | {"application_id": None, "reasons": [], "warnings": []}
             )
@@ -102,6 +103,11 @@ def _erase_logged(
                 update(log).filter_by(id=prediction_id).values(**blank, answer=tombstone, erased_at=now())
             )
         model_id = registry.find_model(connection, name)
+        # A value that other applicants share is not worth searching the file for.
+        recent = select(log.c.applicant).where(prediction_ids.in_period(model_id)).order_by(log.c.id.desc())
+        shared = "".join(filter(None, connection.scalars(recent.limit(_COMPARED_APPLICANTS))))
+        values = {str(value) for row in rows for value in orjson.loads(row.applicant).values()}
+        erased.update(value for value in values if value not in shared)
         remaining = select(log.c.id).filter_by(application_id=application_id)
         remaining = remaining.where(log.c.version_id.in_(predictions.version_ids(connection, model_id)))
         outcome = delete(tables.outcomes).filter_by(model_id=model_id, application_id=application_id)

@@ -20,12 +20,12 @@ _WORK: dict[JobKind, Callable[[Attempt], None]] = {
     "collect": collection.run_collection,
     "training": training.run_training,
 }
-_BEAT_SECONDS = 0.5
+_POLL_SECONDS = 0.1
 
 
-def run(attempt: Attempt, on_beat: Callable[[bool], None] = lambda held: None) -> None:
-    """While it works, `on_beat` is told from another thread whether the job is still ours."""
-    with suppress(LeaseLostError), _heartbeat(attempt, on_beat), collector_paused():
+def run(attempt: Attempt) -> None:
+    """Something else must renew the lease meanwhile."""
+    with suppress(LeaseLostError), collector_paused():
         try:
             _work(attempt)
         except (LeaseLostError, UnavailableError):
@@ -45,14 +45,15 @@ def see_through(database: Database, job_id: int, progress: Progress = lambda don
         if attempt := jobs.claim(database, job_id):
             _run_attended(attempt, progress)
         else:
-            time.sleep(0.1)
+            time.sleep(_POLL_SECONDS)
     jobs.raise_if_failed(job)
     progress(1.0)
 
 
 def _run_attended(attempt: Attempt, progress: Progress) -> None:
     try:
-        run(attempt, lambda held: progress(attempt.progress))
+        with _attended(attempt, progress):
+            run(attempt)
     except KeyboardInterrupt:
         with suppress(LeaseLostError):
             attempt.fail(LoanleafError("interrupted", "The command was interrupted. Run it again."))
@@ -71,17 +72,18 @@ def _work(attempt: Attempt) -> None:
 
 
 @contextmanager
-def _heartbeat(attempt: Attempt, on_beat: Callable[[bool], None]) -> Iterator[None]:
-    done = threading.Event()
+def _attended(attempt: Attempt, progress: Progress) -> Iterator[None]:
+    """Renews the lease as seldom as will do: the thread may wait for the GIL with the write lock held."""
+    done, interval = threading.Event(), attempt.database.settings.job_lease_seconds / 3
 
     def beat() -> None:
-        while not done.wait(_BEAT_SECONDS):
-            try:
-                with suppress(UnavailableError):
+        renewed = time.monotonic()
+        while not done.wait(_POLL_SECONDS):
+            progress(attempt.progress)
+            if time.monotonic() > renewed + interval:
+                with suppress(UnavailableError, LeaseLostError):
                     attempt.update()
-                on_beat(True)
-            except LeaseLostError:
-                on_beat(False)
+                renewed = time.monotonic()
 
     thread = threading.Thread(target=beat, daemon=True)
     thread.start()

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from ctypes import c_double
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from multiprocessing.sharedctypes import RawValue
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, case, exists, func, insert, or_, select, update
@@ -37,10 +39,15 @@ class Attempt:
     dataset_id: int
     upload_id: str | None
     payload: dict[str, Any]
-    progress: float = 0.0
+    # In shared memory, as the process that renews the lease is not the one that does the work.
+    _progress: c_double = field(default_factory=lambda: RawValue(c_double, 0.0))
+
+    @property
+    def progress(self) -> float:
+        return self._progress.value
 
     def report(self, progress: float) -> None:
-        self.progress = max(self.progress, min(progress, 0.99))
+        self._progress.value = max(self.progress, min(progress, 0.99))
 
     @contextmanager
     def write(self, **changes: Any) -> Iterator[Connection]:

@@ -9,10 +9,12 @@ from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
 
-from sqlalchemy import ColumnElement, FromClause, and_
+from sqlalchemy import ColumnElement, FromClause, and_, bindparam
 
 from app.store.tables import predictions
 from app.store.types import from_micros, to_micros
+
+AFTER = "after"
 
 _LAST_MICROSECOND = 16**13 - 1
 _MICROS_A_DAY = 86_400_000_000
@@ -46,7 +48,9 @@ def in_period(
 ) -> ColumnElement[bool]:
     """The model's predictions from `since` up to, and not including, `until`."""
     first = _boundary(model_id, since or from_micros(0))
-    return and_(log.c.id >= first, log.c.id < _boundary(model_id, until))
+    # A reader moves AFTER on from page to page. Given a second lower bound, SQLite would seek by the first.
+    start = bindparam(AFTER, first) if log is predictions else first
+    return and_(log.c.id > start, log.c.id < _boundary(model_id, until))
 
 
 def _boundary(model_id: int, moment: datetime | None) -> str:

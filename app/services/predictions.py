@@ -170,14 +170,14 @@ def _matching(connection: Connection, name: str, query: LogFilter) -> LogQuery:
 def _in_order(database: Database, statement: LogQuery) -> Iterator[Sequence[LogRow]]:
     """In short reads, so that memory stays flat and no snapshot holds up an erasure."""
     statement = statement.order_by(predictions.c.id).limit(_ROWS_A_READ)
-    after = ""
+    after: dict[str, str] = {}
     while True:
         with database.read() as connection:
-            rows = connection.execute(statement.where(predictions.c.id > after)).all()
+            rows = connection.execute(statement, after).all()
         if not rows:
             return
         yield rows
-        after = rows[-1].id
+        after = {prediction_ids.AFTER: rows[-1].id}
 
 
 def _logged(row: LogRow) -> dict[str, Any]:
