@@ -1,7 +1,7 @@
 """Ten minutes of everything at once."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import psutil
 import pytest
@@ -40,7 +40,7 @@ def test_a_mixed_load_leaves_memory_flat_and_meets_no_server_error(tmp_path, dat
 
     # A small model cache is full early, so that what grows after that is a leak.
     with Server(tmp_path, database_url, model_cache_mb=32) as server:
-        server.api.upload(list(loan_book.loans(3000)), "loans")
+        server.api.upload(list(loan_book.loans(3000)), "loans", id_column="loan_id")
         for algorithm in ("id3", "knn", "forest"):
             server.api.train("loans", "risk", **CREDIT, algorithm=algorithm)
         lasting = [psutil.Process(each["pid"]) for each in server.logged("process_started")]
@@ -52,7 +52,7 @@ def test_a_mixed_load_leaves_memory_flat_and_meets_no_server_error(tmp_path, dat
         ):
             rounds = pool.submit(analyse)
             for _ in range(MINUTES):
-                time.sleep(60)
+                wait([rounds], 60)  # a failed round ends the test at once
                 sizes.append(round(sum(each.memory_info().rss for each in lasting) / 2**20))
         print(f"{rounds.result()} rounds, replies {dict(keyed.statuses + plain.statuses)}, MB {sizes}")
         assert list(keyed.statuses + plain.statuses) == [200]
