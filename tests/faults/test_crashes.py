@@ -20,7 +20,7 @@ from tests.harness.storage import logged_ids, row_counts
 
 @pytest.fixture
 def own(tmp_path, database_url):
-    with Server(tmp_path, database_url, job_lease_seconds=2) as server:
+    with Server(tmp_path, database_url, job_lease_seconds=5) as server:
         yield server
 
 

@@ -54,7 +54,7 @@ def cluster(tmp_path, postgres):
             for at in folders[:2]
         ]
         workers = [
-            stack.enter_context(Process(at, database_url, "worker", job_slots=1, job_lease_seconds=2))
+            stack.enter_context(Process(at, database_url, "worker", job_slots=1, job_lease_seconds=5))
             for at in folders[2:]
         ]
         with socket.create_server(("127.0.0.1", 0)) as free:
