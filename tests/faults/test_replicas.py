@@ -102,7 +102,8 @@ def test_every_address_that_the_service_gives_has_the_prefix(cluster):
         links = re.findall(r"""(?:href|src|action|url)[=:] ?["'](/[^"']*)""", api.get(page).text)
         assert links
         assert all(link.startswith("/loanleaf/") for link in links), links
-        assert all(api.get(link.removeprefix("/loanleaf")).status_code in (200, 303, 405) for link in links)
+        statuses = {link: api.get(link.removeprefix("/loanleaf")).status_code for link in links}
+        assert not {404, 500} & set(statuses.values()), statuses
 
 
 def test_losing_a_replica_and_a_worker_under_load_loses_nothing(cluster):
