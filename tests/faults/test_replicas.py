@@ -103,7 +103,9 @@ def test_every_address_that_the_service_gives_has_the_prefix(cluster):
         assert links
         assert all(link.startswith("/loanleaf/") for link in links), links
         statuses = {link: api.get(link.removeprefix("/loanleaf")).status_code for link in links}
-        assert not {404, 500} & set(statuses.values()), statuses
+        # The look-up form's address needs the id that the form would send.
+        assert statuses.pop("/loanleaf/ui/predictions", 422) == 422
+        assert set(statuses.values()) <= {200, 303, 405}, statuses
 
 
 def test_losing_a_replica_and_a_worker_under_load_loses_nothing(cluster):
