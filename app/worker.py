@@ -11,11 +11,13 @@ from app import logs, processes
 from app.errors import UnavailableError
 from app.services import housekeeping, job_runner, jobs
 from app.services.jobs import Attempt, LeaseLostError
+from app.services.log import index
 from app.store.database import Database
 
 _POLL_SECONDS = 0.05
 _RENEW_SECONDS = 0.4
 _TIDY_SECONDS = 60
+_INDEX_SECONDS = 2
 
 
 def work(database: Database) -> None:
@@ -24,6 +26,7 @@ def work(database: Database) -> None:
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     processes.prepare_tasks(__name__, *database.driver_modules)
     threading.Thread(target=_keep_tidy, args=(database,), daemon=True).start()
+    indexer = _Indexer(database)
     running: dict[BaseProcess, Attempt] = {}
     renewed = time.monotonic()
     try:
@@ -32,11 +35,13 @@ def work(database: Database) -> None:
                 if time.monotonic() > renewed + _RENEW_SECONDS:
                     _renew_leases(running)
                     renewed = time.monotonic()
+                indexer.start_if_due()
                 _step(database, running)
             except UnavailableError as error:
                 logs.failure("database_unavailable", error)
                 time.sleep(1)
     finally:
+        indexer.stop()
         for process, attempt in running.items():
             process.kill()
             with suppress(UnavailableError):
@@ -81,3 +86,23 @@ def _keep_tidy(database: Database) -> None:
         except Exception as error:
             logs.failure("housekeeping_failed", error)
         time.sleep(_TIDY_SECONDS)
+
+
+class _Indexer:
+    """Every few seconds, indexes what has been logged meanwhile."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._process: BaseProcess | None = None
+        self._due = 0.0
+
+    def start_if_due(self) -> None:
+        if time.monotonic() < self._due or (self._process and self._process.is_alive()):
+            return
+        self._due = time.monotonic() + _INDEX_SECONDS
+        if index.is_behind(self._database):
+            self._process = processes.start_task(index.catch_up_all, self._database)
+
+    def stop(self) -> None:
+        if self._process:
+            self._process.kill()

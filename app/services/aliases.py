@@ -1,6 +1,7 @@
 """Putting a version and a policy into service, and the record of every such change."""
 
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -12,13 +13,14 @@ from app.core.values import fold
 from app.errors import ConflictError, InvalidError, NotFoundError
 from app.schemas.common import Page, PageQuery, invalid_fields, pointer
 from app.schemas.registry import AliasRequest, AliasState, PolicyChoice
-from app.services import prediction_ids, registry
+from app.services import registry
 from app.services.freshness import wait_out_caches
 from app.services.keys import Caller
+from app.services.log import ids, reading
 from app.services.paging import page_of
 from app.services.registry import CHAMPION, VersionRow
 from app.store.database import Database
-from app.store.tables import alias_changes, predictions
+from app.store.tables import alias_changes
 
 ChangeRow = Row[*tuple[Any, ...]]
 
@@ -169,14 +171,13 @@ def _protect_callers(connection: Connection, live: VersionRow, version: VersionR
     # Callers already send whatever the live version needs, or they would be failing now.
     if not (added := set(version.result["features"]) - set(live.result["features"])):
         return
-    recent = select(predictions.c.id, predictions.c.alias_change_id)
-    recent = recent.where(prediction_ids.in_period(version.model_id)).order_by(predictions.c.id.desc())
-    window = recent.limit(_RECENT_WINDOW).subquery()
-    own_changes = select(alias_changes.c.id).filter_by(model_id=version.model_id, alias=alias)
-    own = select(window.c.id).where(window.c.alias_change_id.in_(own_changes))
-    own = own.order_by(window.c.id.desc()).limit(_RECENT_REQUESTS)
-    applicants = connection.scalars(select(predictions.c.applicant).where(predictions.c.id.in_(own)))
-    sent = [set(map(fold, orjson.loads(applicant))) for applicant in applicants if applicant]
+    recent = reading.matching(connection, reading.Wanted(ids.span(version.model_id)), newest_first=True)
+    own = (entry for entry in islice(recent, _RECENT_WINDOW) if entry.block.alias == alias)
+    sent = [
+        set(map(fold, orjson.loads(entry.applicant)))
+        for entry in islice(own, _RECENT_REQUESTS)
+        if not entry.erased_at
+    ]
     if lacking := sorted(name for name in added if any(fold(name) not in fields for fields in sent)):
         raise ConflictError(
             "features_not_sent",

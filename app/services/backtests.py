@@ -18,6 +18,7 @@ from app.schemas.monitoring import Backtest, BacktestRequest, Group, Side, Swap
 from app.schemas.registry import Cutoffs
 from app.schemas.scoring import VersionChoice
 from app.services import aliases, artifacts, predictions, registry
+from app.services.log import ids, reading
 from app.services.outcomes import label_keys
 from app.services.serving_cache import choose
 from app.store.database import Database
@@ -86,21 +87,23 @@ def backtest(database: Database, name: str, request: BacktestRequest) -> Backtes
 
     logged, challenger, swap_in, swap_out = _Side(), _Side(), _Swaps(), _Swaps()
     scored, unscorable, at_fault = 0, 0, Counter[str]()
-    for rows in predictions.latest_applications(database, version.model_id, request):
-        for row in (row for row in rows if row.decision):
-            try:
-                bound = binder_for(row.formats).bind(orjson.loads(row.applicant))
-            except ApplicantError as error:
-                unscorable += 1
-                at_fault.update(field for field, _ in error.faults)
-                continue
-            estimate = model.learner.estimate(bound.row)
-            decision, is_bad = decider.decide(*bound, estimate)[0], ended.get(row.outcome_key)
-            scored += 1
-            logged.add(row.decision, traces.read_probability(row.trace[traces.PROBABILITY]), is_bad)
-            challenger.add(decision, estimate.probabilities[BAD], is_bad)
-            if (decision == "approve") != (row.decision == "approve"):
-                (swap_in if decision == "approve" else swap_out).add(row.application_id, is_bad)
+    span = ids.span(version.model_id, request.since, request.until)
+    for entry, outcome in reading.latest_applications(database, span):
+        if entry.decision is None:
+            continue
+        try:
+            bound = binder_for(entry.block.formats).bind(orjson.loads(entry.applicant))
+        except ApplicantError as error:
+            unscorable += 1
+            at_fault.update(field for field, _ in error.faults)
+            continue
+        estimate = model.learner.estimate(bound.row)
+        decision, is_bad = decider.decide(*bound, estimate)[0], ended.get(outcome.key or "")
+        scored += 1
+        logged.add(entry.decision, traces.read_probability(entry.trace[traces.PROBABILITY]), is_bad)
+        challenger.add(decision, estimate.probabilities[BAD], is_bad)
+        if (decision == "approve") != (entry.decision == "approve"):
+            (swap_in if decision == "approve" else swap_out).add(entry.application_id, is_bad)
     return Backtest(
         model=name,
         version=version.number,

@@ -19,11 +19,12 @@ from app.errors import InvalidError
 from app.importing import BrokenRow
 from app.schemas.datasets import FileOptions
 from app.schemas.scoring import BatchOptions
-from app.services import group_commit, prediction_ids, tidy_json, uploads
+from app.services import tidy_json, uploads
 from app.services.answer_csv import AnswerCsv
 from app.services.answers import Serving
 from app.services.applicants import Applicants
 from app.services.keys import Caller
+from app.services.log import group_commit, ids
 from app.services.scoring import Plan, Run, Scored, Scoring
 from app.services.serving_cache import choose
 from app.store.database import Database
@@ -31,7 +32,8 @@ from app.store.types import to_json
 
 # A web process scores a batch of up to this size itself.
 _SMALL_ROWS = 5000
-_ROWS_A_CHUNK = 1000
+# Each is stored as whole blocks of the log.
+_ROWS_A_CHUNK = 4 * ids.ROWS_A_BLOCK
 # Other requests get a turn about this often.
 _TURN_SECONDS, _FIRST_TURN_ROWS = 0.005, 32
 _READING_OPTIONS = {*FileOptions.model_fields, "id_column"}
@@ -67,7 +69,7 @@ async def score_if_small(
 
 def plan_for(database: Database, name: str, options: BatchOptions, caller: Caller) -> Plan:
     version, change = choose(database, name, options)
-    prefix = prediction_ids.new_prefix(version.model_id)
+    prefix = ids.new_prefix(version.model_id)
     return Plan(version.id, change.id if change else None, prefix, caller.name, options)
 
 

@@ -12,12 +12,12 @@ from app.core.table import Value
 from app.core.values import BadValueError, ColumnFormat, cell_reader, fold
 from app.errors import ConflictError, InvalidError
 from app.schemas.datasets import CollectRequest
-from app.schemas.predictions import Period
 from app.schemas.scoring import VersionChoice
-from app.services import datasets, imports, prediction_ids, predictions, records, registry
+from app.services import datasets, imports, predictions, records, registry
 from app.services.datasets import DatasetRow
 from app.services.jobs import Attempt
 from app.services.keys import Caller
+from app.services.log import ids, reading
 from app.services.outcomes import final_keys
 from app.services.registry import VersionRow
 from app.services.serving_cache import choose
@@ -106,15 +106,15 @@ def _logged_rows(
 ) -> Iterator[tuple[str, list[Value]]]:
     final, keys = final_keys(version), list(map(fold, formats))
     target, dated = fold(version.result["target"]), fold(version.request["date_column"] or "")
-    for rows in predictions.latest_applications(database, version.model_id, Period()):
-        for row in (row for row in rows if row.outcome_key in final):
-            sent = {fold(field): cell for field, cell in orjson.loads(row.applicant).items()}
-            sent[target] = row.outcome
+    for entry, outcome in reading.latest_applications(database, ids.span(version.model_id)):
+        if entry.application_id and outcome.key in final:
+            sent = {fold(field): cell for field, cell in orjson.loads(entry.applicant).items()}
+            sent[target] = outcome.value
             if dated and sent.get(dated) is None:
-                sent[dated] = prediction_ids.made_at(row.id).date().isoformat()
-            own = formats | predictions.read_formats(row.formats)
+                sent[dated] = ids.made_at(entry.id).date().isoformat()
+            own = formats | predictions.read_formats(entry.block.formats)
             yield (
-                row.application_id,
+                entry.application_id,
                 [_read(own[name], sent.get(key)) for name, key in zip(formats, keys, strict=True)],
             )
 

@@ -6,28 +6,26 @@ if something changed meanwhile.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from typing import Any
 
-import orjson
-from sqlalchemy import ColumnElement, Connection, delete, select, update
+from sqlalchemy import Connection, delete, select
 
 from app.core.values import as_text
 from app.errors import NotFoundError
-from app.services import datasets, jobs, prediction_ids, predictions, registry
+from app.services import datasets, jobs, predictions, registry
 from app.services.collection import copied_id, dataset_source, log_source
 from app.services.datasets import DatasetRow
 from app.services.freshness import wait_out_caches
 from app.services.keys import Caller
+from app.services.log import blocks, ids, index, reading
 from app.services.record_removal import prepare_removal
 from app.store import tables
 from app.store.database import Database
-from app.store.purging import purge
-from app.store.types import now, to_json
+from app.store.purging import fragments, purge
 
 # The datasets that may hold the person, each with the id that it would know them by.
 Targets = list[tuple[DatasetRow, str]]
-
-_COMPARED_APPLICANTS = 500
 
 
 def erase_record(database: Database, name: str, record_id: str, caller: Caller) -> None:
@@ -45,29 +43,24 @@ def erase_record(database: Database, name: str, record_id: str, caller: Caller) 
 def erase_application(database: Database, name: str, application_id: str, caller: Caller) -> None:
     application_id = as_text(application_id)
     with database.read() as connection:
-        own = tables.predictions.c.version_id.in_(
-            predictions.version_ids(connection, registry.find_model(connection, name))
-        )
-    which = own & (tables.predictions.c.application_id == application_id)
+        registry.find_model(connection, name)
     with _purging(database, application_id) as erased:
-        if not _erase_logged(database, name, application_id, which, caller, erased):
+        if not _erase_logged(database, name, application_id, None, caller, erased):
             raise NotFoundError("application_not_found", f"`{name}` has no logged application with that id.")
 
 
 def erase_prediction(database: Database, prediction_id: str, caller: Caller) -> None:
     with database.read() as connection:
-        row = predictions.find(connection, prediction_id, caller)
-        name = registry.version_by_id(connection, row.version_id).model
-    with _purging(database, row.application_id or "") as erased:
-        _erase_logged(
-            database, name, row.application_id, tables.predictions.c.id == prediction_id, caller, erased
-        )
+        entry = predictions.find(connection, prediction_id, caller)
+        name = registry.version_by_id(connection, entry.block.version_id).model
+    with _purging(database, entry.application_id or "") as erased:
+        _erase_logged(database, name, entry.application_id, prediction_id, caller, erased)
 
 
 @contextmanager
-def _purging(database: Database, person_id: str) -> Iterator[set[str]]:
+def _purging(database: Database, person_id: str) -> Iterator[set[bytes]]:
     """Gives a set for the erased values. Purges even if nothing is found, to complete a call cut short."""
-    erased = {person_id}
+    erased = {person_id.encode()}
     try:
         yield erased
     finally:
@@ -80,39 +73,34 @@ def _erase_logged(
     database: Database,
     name: str,
     application_id: str | None,
-    which: ColumnElement[bool],
+    prediction_id: str | None,
     caller: Caller,
-    erased: set[str],
+    erased: set[bytes],
 ) -> bool:
-    log = tables.predictions
+    """Of the log, that one prediction or else all of the application's."""
 
     def targets(connection: Connection) -> Targets:
         copies = _copies_of(connection, log_source(registry.find_model(connection, name, lock=True)))
         return [(copy, application_id) for copy in copies if application_id]
 
     def leave_tombstones(connection: Connection) -> bool:
-        rows = connection.execute(
-            select(log.c.id, log.c.answer, log.c.applicant).where(which, log.c.erased_at.is_(None))
-        ).all()
-        blank = dict.fromkeys(["application_id", "trace", "applicant", "formats"])
-        for prediction_id, answer, _ in rows:
-            tombstone = to_json(
-                orjson.loads(answer) | {"application_id": None, "reasons": [], "warnings": []}
-            )
-            connection.execute(
-                update(log).filter_by(id=prediction_id).values(**blank, answer=tombstone, erased_at=now())
-            )
         model_id = registry.find_model(connection, name)
-        # A value that other applicants share is not worth searching the file for.
-        recent = select(log.c.applicant).where(prediction_ids.in_period(model_id)).order_by(log.c.id.desc())
-        shared = "".join(filter(None, connection.scalars(recent.limit(_COMPARED_APPLICANTS))))
-        values = {str(value) for row in rows for value in orjson.loads(row.applicant).values()}
-        erased.update(value for value in values if value not in shared)
-        remaining = select(log.c.id).filter_by(application_id=application_id)
-        remaining = remaining.where(log.c.version_id.in_(predictions.version_ids(connection, model_id)))
-        outcome = delete(tables.outcomes).filter_by(model_id=model_id, application_id=application_id)
-        connection.execute(outcome.where(~remaining.exists()))
-        return bool(rows)
+        own = reading.Wanted(ids.span(model_id), application_id=application_id)
+        found = (
+            reading.by_ids(connection, [prediction_id])
+            if prediction_id
+            else reading.matching(connection, own)
+        )
+        entries = [entry for entry in found if not entry.erased_at]
+        for block, group in groupby(entries, lambda entry: entry.block):
+            blocks.leave_tombstones(connection, block, {entry.id for entry in group})
+            erased.update(fragments(block.applicants), fragments(block.answers))
+        index.forget(connection, model_id, entries)
+        if application_id and not any(reading.matching(connection, own)):
+            connection.execute(
+                delete(tables.outcomes).filter_by(model_id=model_id, application_id=application_id)
+            )
+        return bool(entries)
 
     return _erase(database, targets, caller, erased, leave_tombstones)
 
@@ -121,7 +109,7 @@ def _erase(
     database: Database,
     find_targets: Callable[[Connection], Targets],
     caller: Caller,
-    erased: set[str],
+    erased: set[bytes],
     also: Callable[[Connection], bool] = lambda connection: False,
 ) -> bool:
     """Whether anything was there to erase."""
@@ -137,7 +125,7 @@ def _erase(
             if _state(connection, targets) == before:
                 for change in changes:
                     change.store(connection, caller)
-                    erased.update(change.lost_values)
+                    erased.update(map(str.encode, change.lost_values))
                 return also(connection) or any(change.figures for change in changes)
 
 

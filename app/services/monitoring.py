@@ -7,13 +7,14 @@ from sqlalchemy import Connection, and_, case, select
 
 from app.core.serving import drift
 from app.schemas.monitoring import Monitoring, MonitoringQuery, Month
-from app.services import aliases, artifacts, prediction_ids
+from app.services import aliases, artifacts
+from app.services.log import ids, index
 from app.services.outcomes import label_keys
 from app.services.registry import VersionRow
 from app.services.serving_cache import choose
 from app.store.bulk import stream
 from app.store.database import Database
-from app.store.tables import alias_changes, outcomes, predictions
+from app.store.tables import alias_changes, log_index, outcomes
 
 _ROWS_A_CHUNK = 20_000
 
@@ -25,6 +26,7 @@ def monitor(database: Database, name: str, query: MonitoringQuery) -> Monitoring
         aliases.policy_for(version, change.chosen_policy if change else None),
         version.result["validation"],
     )
+    index.catch_up(database, version.model_id)
     with database.read() as connection:
         served = connection.scalars(
             select(alias_changes.c.policy).filter_by(model_id=version.model_id, version=version.number)
@@ -47,11 +49,12 @@ def monitor(database: Database, name: str, query: MonitoringQuery) -> Monitoring
 def _marked_traces(
     connection: Connection, version: VersionRow, query: MonitoringQuery
 ) -> Iterator[Iterable[str]]:
-    log = predictions.c
-    own = (log.version_id == version.id, prediction_ids.in_period(version.model_id, query.since, query.until))
-    anonymous = select(log.trace + drift.NO_MARK).where(
-        *own, log.application_id.is_(None), log.trace.is_not(None)
+    log = log_index.c
+    own = (
+        log.version_id == version.id,
+        ids.span(version.model_id, query.since, query.until).holds(log.block_id),
     )
+    anonymous = select(log.trace + drift.NO_MARK).where(*own, log.application_id == index.ANONYMOUS)
     yield from map(chain.from_iterable, stream(connection, anonymous, _ROWS_A_CHUNK))
 
     mark = case(
@@ -61,10 +64,9 @@ def _marked_traces(
         else_=drift.PENDING_MARK,
     )
     same_loan = and_(outcomes.c.model_id == version.model_id, outcomes.c.application_id == log.application_id)
-    named = select(log.application_id, log.trace + mark).select_from(
-        predictions.outerjoin(outcomes, same_loan)
-    )
-    named = named.where(*own, log.application_id.is_not(None)).order_by(log.application_id, log.id)
+    named = select(log.application_id, log.trace + mark).select_from(log_index.outerjoin(outcomes, same_loan))
+    named = named.where(*own, log.application_id > index.ANONYMOUS)
+    named = named.order_by(log.application_id, log.block_id, log.row)
     # A later prediction overwrites an earlier one. A chunk's last application may go on in the next.
     latest: dict[str, str] = {}
     for rows in stream(connection, named, _ROWS_A_CHUNK):

@@ -15,11 +15,11 @@ from app.schemas.predictions import OutcomeReceipt
 from app.services import datasets, predictions, registry, uploads
 from app.services.applicants import read_application_id
 from app.services.keys import Caller
+from app.services.log import index
 from app.services.registry import VersionRow
-from app.store import tables
 from app.store.bulk import insert_rows
 from app.store.database import Database
-from app.store.tables import outcomes, versions
+from app.store.tables import log_blocks, log_index, outcomes, versions
 from app.store.types import now, to_micros
 
 _ROWS_A_TRANSACTION = 1000
@@ -63,6 +63,7 @@ def report(
     with importing.read_rows(file, options.for_reader(), uploads.limits(database), known={}) as rows:
         for _ in _pairs(rows, *names):
             pass  # a bad row refuses the file before anything is stored
+        index.catch_up(database, model_id)
         for reported in _pairs(rows, *names):
             with database.write() as connection:
                 registry.find_model(connection, name, lock=True)  # so that no erasure falls between
@@ -113,11 +114,12 @@ def _store(
     caller: Caller,
     receipt: OutcomeReceipt,
 ) -> None:
-    log = tables.predictions.c
-    own = log.version_id.in_(predictions.version_ids(connection, model_id))
-    logged = select(log.application_id).where(
-        own, log.application_id.in_(reported), *predictions.visible_to(caller)
+    logged = select(log_index.c.application_id).where(
+        index.of_model(connection, model_id), log_index.c.application_id.in_(reported)
     )
+    if (confined_to := predictions.confined_to(caller)) is not None:
+        scored_by = select(log_blocks.c.caller).where(log_blocks.c.id == log_index.c.block_id)
+        logged = logged.where(scored_by.scalar_subquery() == confined_to)
     matched = set(connection.scalars(logged))
     earlier = select(*outcomes.c["application_id", "outcome_key", "created_by"]).filter_by(model_id=model_id)
     before = {}
@@ -125,7 +127,7 @@ def _store(
         earlier.where(outcomes.c.application_id.in_(matched))
     ):
         # Anyone can score any id, so having scored it gives a scorer no right to another caller's report.
-        if reporter == caller.name or caller.may("analyst"):
+        if confined_to in (None, reporter):
             before[application_id] = key
         else:
             matched.remove(application_id)

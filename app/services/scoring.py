@@ -1,31 +1,31 @@
 """The one scoring path. Every protocol starts a run, scores its applicants with it, and records them."""
 
 import asyncio
+from bisect import bisect_left
 from collections.abc import Awaitable, Mapping, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
 from msgspec import Raw
 from msgspec.json import encode
-from sqlalchemy import select
 
 from app.core.policy import Decision
 from app.core.serving.binding import ApplicantError
 from app.core.table import Row
 from app.errors import GoneError
 from app.schemas.scoring import ScoringOptions, VersionChoice
-from app.services import idempotency, log_entries, prediction_ids
+from app.services import idempotency
 from app.services.answers import Serving
 from app.services.applicants import Applicants, applicant_error
 from app.services.freshness import BriefCache
 from app.services.gate import Gate
-from app.services.group_commit import GroupCommit, RefusedError, Start
 from app.services.idempotency import Claim, Ticket
 from app.services.keys import Caller
-from app.services.log_entries import BETWEEN, Entries
+from app.services.log import blocks, ids, reading
+from app.services.log.blocks import NewBlock
+from app.services.log.group_commit import GroupCommit, RefusedError, Start
 from app.services.serving_cache import ServingCache
 from app.store.database import Database
-from app.store.tables import predictions
 
 # Small enough that the first requests of a rush are being stored while the rest are scored.
 _BURST_SIZE = 16
@@ -64,28 +64,35 @@ class Run(NamedTuple):
         if options.dry_run:
             parts = zip(repeat(b'"id":null,"application_id":'), named, repeat(b","), texts)
             return Scored(decisions, list(map(b"".join, parts)), [], [])
-        month, bands = prediction_ids.month_of(prefix), self.serving.tracer.bands(applicants.rows)
-        ids = prediction_ids.for_rows(prefix, applicants.numbers)
+        month, bands = ids.month_of(prefix), self.serving.tracer.bands(applicants.rows)
+        own_ids = ids.for_rows(prefix, applicants.numbers)
         answers = [
             b'"id":"%b","application_id":%b,%b' % each
-            for each in zip(map(str.encode, ids), named, texts, strict=True)
+            for each in zip(map(str.encode, own_ids), named, texts, strict=True)
         ]
         traces = [f"{month}{verdict.traced}{own}" for verdict, own in zip(verdicts, bands, strict=True)]
-        return Scored(decisions, answers, ids, traces)
+        return Scored(decisions, answers, own_ids, traces)
 
-    def entries(self, applicants: Applicants, scored: Scored) -> Entries:
-        return Entries(
-            scored.ids,
-            self.plan.version_id,
-            self.plan.change_id,
-            self.plan.caller,
-            applicants.formats,
-            applicants.ids,
-            scored.decisions,
-            scored.traces,
-            BETWEEN.join(applicants.sent),
-            b"{" + (BETWEEN + b"{").join(scored.answers),
-        )
+    def blocks(self, applicants: Applicants, scored: Scored) -> list[NewBlock]:
+        plan, numbers, made, start = self.plan, applicants.numbers, [], 0
+        while start < len(numbers):
+            part = slice(start, bisect_left(numbers, ids.first_row(numbers[start]) + ids.ROWS_A_BLOCK))
+            block = NewBlock(
+                ids.block_for(plan.prefix, numbers[start]),
+                plan.version_id,
+                plan.change_id,
+                plan.caller,
+                applicants.formats,
+                encode(numbers[part]).decode(),
+                encode(applicants.ids[part]).decode(),
+                encode(scored.decisions[part]).decode(),
+                encode(scored.traces[part]).decode(),
+                blocks.as_array(applicants.sent[part]),
+                b"[{%b]" % b",{".join(scored.answers[part]),
+            )
+            made.append(block)
+            start = part.stop
+        return made
 
     def explained(self, answers: list[bytes], rows: Sequence[Row]) -> list[bytes]:
         """An explanation is never stored, as neighbours are other customers."""
@@ -132,7 +139,7 @@ class Scoring:
         if options.dry_run or options.explain:
             caller.require("analyst", "`dry_run` or `explain`")
         serving = await self.serving(caller, name, options)
-        prefix = prediction_ids.new_prefix(serving.model_id)
+        prefix = ids.new_prefix(serving.model_id)
         if ticket is None or options.dry_run:
             return Run(Plan(serving.version_id, serving.change_id, prefix, caller.name, options), serving)
         claim = Claim(ticket, [serving.version_id, serving.change_id, prefix])
@@ -153,8 +160,8 @@ class Scoring:
         """Gives the answers, explained if asked, once durable. A retry gets those that were first stored."""
         answers = scored.answers
         if scored.ids:
-            insert = log_entries.insert_unless_there if run.plan.ticket else log_entries.insert
-            await self.writer.submit(insert, run.entries(applicants, scored), len(answers))
+            insert = blocks.insert_if_new if run.plan.ticket else blocks.insert
+            await self.writer.submit(insert, run.blocks(applicants, scored), len(answers))
             if run.plan.is_retry:
                 answers = await asyncio.to_thread(self._first_stored, scored.ids)
         return run.explained(answers, applicants.rows) if run.plan.options.explain else answers
@@ -182,7 +189,7 @@ class Scoring:
         try:
             await burst.stored
         except RefusedError:
-            return await self._predict_alone(burst.run, burst.applicants.part(place, place + 1))
+            return await self._predict_alone(run, burst.applicants.part(place, place + 1))
         return burst.scored.decisions[place], b"{" + burst.scored.answers[place]
 
     async def _predict_alone(self, run: Run, applicant: Applicants) -> tuple[Decision | None, bytes]:
@@ -194,20 +201,19 @@ class Scoring:
             del self._bursts[key]
             try:
                 burst.scored = burst.run.score(burst.applicants)
-                entries = burst.run.entries(burst.applicants, burst.scored)
-                self.writer.submit(log_entries.insert, entries, len(entries.ids), burst.stored)
+                made = burst.run.blocks(burst.applicants, burst.scored)
+                self.writer.submit(blocks.insert, made, len(burst.scored.ids), burst.stored)
             except Exception as error:
                 burst.stored.set_exception(error)
 
-    def _first_stored(self, ids: Sequence[str]) -> list[bytes]:
-        stored = select(predictions).where(predictions.c.id >= ids[0], predictions.c.id <= ids[-1])
+    def _first_stored(self, prediction_ids: Sequence[str]) -> list[bytes]:
         with self.database.read() as connection:
-            first = {row.id: row for row in connection.execute(stored)}
-        if any(row.erased_at for row in first.values()):
+            first = reading.by_ids(connection, prediction_ids)
+        if any(entry.erased_at for entry in first):
             raise GoneError(
                 "erased", "The answer to this request has been erased. Use a new Idempotency-Key."
             )
-        return [first[id_].answer[1:].encode() for id_ in ids]
+        return [entry.answer[1:] for entry in first]
 
     def _release(self, ticket: Ticket) -> None:
         with self.database.write() as connection:

@@ -27,10 +27,7 @@ def insert_rows(
     names = ", ".join(columns)
     target = f"{table.name} ({names})"
     if connection.dialect.name == "sqlite":
-        marks = f"({','.join('?' * len(columns))})"
-        for group in in_groups(rows, _ROWS_A_STATEMENT):
-            statement = f"INSERT INTO {target} VALUES {','.join([marks] * len(group))} {on_conflict}"
-            connection.exec_driver_sql(statement, tuple(chain.from_iterable(group)))
+        insert_values(connection, table, columns, rows, on_conflict)
     elif on_conflict:
         # COPY cannot handle a conflict, and one JSON parameter is far quicker to send than thousands.
         source = f"SELECT {names} FROM json_populate_recordset(NULL::{table.name}, %s::json)"
@@ -38,6 +35,21 @@ def insert_rows(
         connection.exec_driver_sql(f"INSERT INTO {target} {source} {on_conflict}", (content,))
     else:
         _copy(connection, target, rows)
+
+
+def insert_values(
+    connection: Connection,
+    table: Table,
+    columns: Sequence[str],
+    rows: Sequence[Sequence[Any]],
+    on_conflict: str = "",
+) -> None:
+    """Also takes bytes. On Postgres it is the quicker way only for a few rows."""
+    marks = ",".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(columns))
+    for group in in_groups(rows, _ROWS_A_STATEMENT):
+        values = ",".join([f"({marks})"] * len(group))
+        statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES {values} {on_conflict}"
+        connection.exec_driver_sql(statement, tuple(chain.from_iterable(group)))
 
 
 def _copy(connection: Connection, target: str, rows: Sequence[Sequence[Any]]) -> None:

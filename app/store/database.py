@@ -13,6 +13,9 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 from app.errors import InvalidError, UnavailableError
 from app.settings import Settings
 
+# Fixed when an SQLite file is made.
+PAGE_BYTES = 8192
+
 _OWNER_ONLY = 0o600
 _POSTGRES_DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
 
@@ -116,8 +119,7 @@ def _sqlite_engine(file: Path) -> Engine:
         # The driver starts no transactions; Database.write does.
         connect_args={"isolation_level": None, "timeout": 5},
     )
-    # A page of 8 KiB holds seven predictions. Its size is fixed when the file is made.
-    _on_connect(engine, "page_size=8192", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+    _on_connect(engine, f"page_size={PAGE_BYTES}", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
     return engine
 
 

@@ -6,17 +6,29 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from app.errors import UnavailableError
-from app.store.database import Database
+from app.store.database import PAGE_BYTES, Database
 
 # A shorter value matches by chance, and singles nobody out.
 _SHORTEST_VALUE = 6
 _CHECKPOINT_TRIES = 50
+_FRAGMENT_BYTES = 16
 # From SQLite's file format: a b-tree page's kind, cell count and start of content; each kind's header size.
 _PAGE_HEADER = struct.Struct(">B2xHH")
 _HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}
 
 
-def purge(database: Database, erased: Collection[str]) -> None:
+def fragments(content: bytes) -> list[bytes]:
+    """For content in which no value can be read: pieces by which to know a stray copy of it.
+
+    Only the start of a long row lies in a page that it shares.
+    """
+    return [
+        content[at : at + _FRAGMENT_BYTES]
+        for at in range(0, min(len(content), PAGE_BYTES) - _FRAGMENT_BYTES + 1, _FRAGMENT_BYTES)
+    ]
+
+
+def purge(database: Database, erased: Collection[bytes]) -> None:
     """The process must have no other connection in use.
 
     `secure_delete` has zeroed the deleted rows, but not the copies that SQLite sometimes leaves in a page's
@@ -29,7 +41,7 @@ def purge(database: Database, erased: Collection[str]) -> None:
     # Closing any handle on the file drops the locks that this process's connections hold on it.
     database.close()
     leftovers = b"".join(_unused_parts(database.file))
-    if any(value.encode() in leftovers for value in erased if len(value) >= _SHORTEST_VALUE):
+    if any(value in leftovers for value in erased if len(value) >= _SHORTEST_VALUE):
         with database.read() as connection, database.writers_turn():
             connection.exec_driver_sql("VACUUM")
         _empty_write_ahead_log(database)

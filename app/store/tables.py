@@ -3,6 +3,7 @@
 from typing import Any
 
 from sqlalchemy import (
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -10,9 +11,11 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    PrimaryKeyConstraint,
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 from app.store.types import ExactText, Json, Moment
@@ -113,7 +116,13 @@ records = Table(
 )
 
 # A row outlives its versions, so that their numbers are never reused.
-models = _numbered("models", _required("name", ExactText, unique=True), _required("last_version", Integer))
+models = _numbered(
+    "models",
+    _required("name", ExactText, unique=True),
+    _required("last_version", Integer),
+    # A count, by which whoever is indexing the log sees that what it has read is stale.
+    _required("log_erasures", Integer, server_default="0"),
+)
 
 versions = _numbered(
     "versions",
@@ -154,26 +163,44 @@ alias_changes = _numbered(
     Index(None, "model_id", "alias", "id"),
 )
 
-predictions = Table(
-    "predictions",
+# The predictions that were scored together. The columns that are searched come before the long ones.
+log_blocks = Table(
+    "log_blocks",
     metadata,
-    # Sorts by model and then by time; see services/prediction_ids.py.
+    # Sorts by model and then by time; see services/log/ids.py.
     Column("id", ExactText, primary_key=True),
     _required("version_id", ForeignKey("versions.id")),
     # Null when scored by version number, under the version's suggested policy.
     Column("alias_change_id", Integer),
     _required("caller", Text),
-    Column("application_id", ExactText),
-    Column("decision", Text),
-    # What monitoring counts; see core/serving/traces.py.
-    Column("trace", ExactText),
-    # JSON: the applicant as sent, and the formats of its file where they differ from training's.
-    Column("applicant", Text),
+    _required("is_indexed", Boolean, server_default=false()),
+    # JSON: the formats of the applicants' file, where they differ from training's.
     Column("formats", Text),
-    _required("answer", Text),
-    Column("erased_at", Moment),
-    # Holds all that monitoring reads, so that it never touches the wide rows.
-    Index(None, "version_id", "application_id", "id", "trace"),
+    # For each tombstone, its place in the arrays and its time in microseconds.
+    Column("erasures", Json),
+    # JSON arrays with an item for each prediction. The last two are compressed with Zstandard.
+    _required("decisions", Text),
+    _required("application_ids", Text),
+    _required("rows", Text),
+    _required("traces", Text),
+    _required("applicants", LargeBinary),
+    _required("answers", LargeBinary),
+    Index(None, "version_id", "id"),
+)
+Index(None, log_blocks.c.id, sqlite_where=~log_blocks.c.is_indexed, postgresql_where=~log_blocks.c.is_indexed)
+
+# Made from the blocks; see services/log/index.py.
+log_index = Table(
+    "log_index",
+    metadata,
+    Column("version_id", Integer),
+    Column("application_id", ExactText),
+    Column("block_id", ExactText),
+    Column("row", Integer),
+    # All that monitoring reads, so that it never touches the blocks; see core/serving/traces.py.
+    _required("trace", ExactText),
+    PrimaryKeyConstraint("version_id", "application_id", "block_id", "row", postgresql_include=["trace"]),
+    sqlite_with_rowid=False,
 )
 
 outcomes = Table(

@@ -10,7 +10,7 @@ import uvicorn
 import uvloop
 
 from app import processes
-from app.services import group_commit
+from app.services.log import group_commit
 from app.services.scoring import Scoring
 from app.store.database import Database
 from app.web.app import create_app

@@ -60,7 +60,7 @@ def test_the_service_rides_out_a_full_disk_under_postgres(tmp_path, postgres):
 
     fill = """
         CREATE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$;
-        CREATE TRIGGER full_disk BEFORE INSERT ON predictions EXECUTE FUNCTION full_disk();
+        CREATE TRIGGER full_disk BEFORE INSERT ON log_blocks EXECUTE FUNCTION full_disk();
         CREATE TRIGGER full_disk BEFORE INSERT ON uploads EXECUTE FUNCTION full_disk();
     """
     with Server(tmp_path, postgres.new_database()) as server:
@@ -70,7 +70,7 @@ def test_the_service_rides_out_a_full_disk_under_postgres(tmp_path, postgres):
 def hold_writes(connection):
     """Until the connection's transaction ends."""
     sqlite = connection.dialect.name == "sqlite"
-    connection.execute(text("BEGIN IMMEDIATE" if sqlite else "LOCK TABLE predictions IN EXCLUSIVE MODE"))
+    connection.execute(text("BEGIN IMMEDIATE" if sqlite else "LOCK TABLE log_blocks IN EXCLUSIVE MODE"))
 
 
 def test_one_unstorable_row_does_not_fail_the_others_in_its_commit(tmp_path, database_url):
@@ -78,7 +78,11 @@ def test_one_unstorable_row_does_not_fail_the_others_in_its_commit(tmp_path, dat
         model = server.api.train_on_loans(300)["model"]
         server.api.score(model, EXAMPLE_APPLICANT, "A7")
         with server.database() as connection:
-            connection.execute(text("CREATE UNIQUE INDEX one_each ON predictions (application_id)"))
+            # A second block that holds A7 will break this.
+            refuse = (
+                "CREATE UNIQUE INDEX once ON log_blocks (version_id) WHERE application_ids LIKE '%\"A7\"%'"
+            )
+            connection.execute(text(refuse))
         with server.database() as connection:
             hold_writes(connection)
             replies = [

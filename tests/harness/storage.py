@@ -1,7 +1,9 @@
 """Looks at what a server has stored, without going through it."""
 
+import json
 from pathlib import Path
 
+import zstandard
 from sqlalchemy import func, select
 
 from app.store import tables
@@ -22,7 +24,8 @@ def places_holding(server, text):
         places = [
             table.name
             for table in tables.metadata.sorted_tables
-            if wanted in repr([tuple(row) for row in connection.execute(select(table))]).lower()
+            if wanted
+            in repr([list(map(_readable, row)) for row in connection.execute(select(table))]).lower()
         ]
     if server.database_url.startswith("sqlite"):
         file = Path(server.database_url.removeprefix("sqlite:///"))
@@ -37,4 +40,12 @@ def places_holding(server, text):
 def logged_ids(server):
     """(application id, prediction id) for the whole log, sorted."""
     with server.database() as connection:
-        return sorted(map(tuple, connection.execute(select(*tables.predictions.c["application_id", "id"]))))
+        stored = connection.scalars(select(tables.log_blocks.c.answers)).all()
+    return sorted(
+        (each["application_id"], each["id"]) for block in stored for each in json.loads(_readable(block))
+    )
+
+
+def _readable(cell):
+    is_compressed = isinstance(cell, bytes) and cell.startswith(zstandard.FRAME_HEADER)
+    return zstandard.decompress(cell) if is_compressed else cell

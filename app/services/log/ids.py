@@ -4,20 +4,34 @@ So one index finds a prediction, a request's predictions, and a model's log for 
 """
 
 import random
+import re
 import time
 from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, FromClause, and_, bindparam
+from sqlalchemy import ColumnElement, and_
 
-from app.store.tables import predictions
 from app.store.types import from_micros, to_micros
 
-AFTER = "after"
+# Part of the stored format: it fixes which block holds a prediction.
+ROWS_A_BLOCK = 250
 
+_SHAPE = re.compile("[0-9a-f]{32}")
+_ROW_DIGITS = 6
 _LAST_MICROSECOND = 16**13 - 1
 _MICROS_A_DAY = 86_400_000_000
+
+
+class Span(NamedTuple):
+    """The ids between these two."""
+
+    after: str
+    before: str
+
+    def holds(self, column: ColumnElement[str]) -> ColumnElement[bool]:
+        return and_(column > self.after, column < self.before)
 
 
 def new_prefix(model_id: int) -> str:
@@ -27,6 +41,29 @@ def new_prefix(model_id: int) -> str:
 
 def for_rows(prefix: str, rows: Iterable[int]) -> list[str]:
     return [f"{prefix}{row:06x}" for row in rows]
+
+
+def prefix_of(prediction_id: str) -> str:
+    return prediction_id[:-_ROW_DIGITS]
+
+
+def first_row(row: int) -> int:
+    """Of those that can share a block with this one."""
+    return row - (row - 1) % ROWS_A_BLOCK
+
+
+def block_for(prefix: str, row: int) -> str:
+    return f"{prefix}{first_row(row):06x}"
+
+
+def block_of(prediction_id: str) -> str | None:
+    if not _SHAPE.fullmatch(prediction_id):
+        return None
+    return block_for(prefix_of(prediction_id), int(prediction_id[-_ROW_DIGITS:], 16))
+
+
+def model_of(prediction_id: str) -> int:
+    return int(prediction_id[:6], 16)
 
 
 def made_at(prediction_id: str) -> datetime:
@@ -43,14 +80,9 @@ def _month_of_day(day: int) -> str:
     return f"{from_micros(day * _MICROS_A_DAY):%Y%m}"
 
 
-def in_period(
-    model_id: int, since: datetime | None = None, until: datetime | None = None, log: FromClause = predictions
-) -> ColumnElement[bool]:
+def span(model_id: int, since: datetime | None = None, until: datetime | None = None) -> Span:
     """The model's predictions from `since` up to, and not including, `until`."""
-    first = _boundary(model_id, since or from_micros(0))
-    # A reader moves AFTER on from page to page. Given a second lower bound, SQLite would seek by the first.
-    start = bindparam(AFTER, first) if log is predictions else first
-    return and_(log.c.id > start, log.c.id < _boundary(model_id, until))
+    return Span(_boundary(model_id, since or from_micros(0)), _boundary(model_id, until))
 
 
 def _boundary(model_id: int, moment: datetime | None) -> str:

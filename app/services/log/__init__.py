@@ -1,0 +1,1 @@
+"""How the prediction log is written, indexed and read."""

@@ -1,0 +1,129 @@
+"""The index of the log by application.
+
+Ids that arrive out of order would each cost a commit a page of an index. So a prediction is stored without,
+and indexed later together with many others, in order. A reader first catches up, or also searches the
+blocks that are waiting.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import repeat
+from operator import itemgetter
+from typing import Any
+
+import orjson
+from sqlalchemy import ColumnElement, Connection, delete, false, func, select, union_all, update
+
+from app.services.log import ids
+from app.services.log.blocks import Entry
+from app.store.bulk import in_groups, insert_rows
+from app.store.database import Database
+from app.store.tables import log_blocks, log_index, models, versions
+from app.store.types import to_json
+
+# Stands for the id of a prediction that has none.
+ANONYMOUS = ""
+
+_WAITING = ~log_blocks.c.is_indexed
+_COLUMNS = ("application_id", "version_id", "block_id", "row", "trace")
+# A round is sorted in memory. A transaction is short, since on SQLite scoring waits for it.
+_ROWS_A_ROUND, _ROWS_A_TRANSACTION, _BLOCKS_A_STEP = 200_000, 1000, 100
+
+
+class _StaleRoundError(Exception):
+    """Someone has been erased since the round was read, and it must not bring them back."""
+
+
+def is_behind(database: Database) -> bool:
+    with database.read() as connection:
+        return connection.scalar(select(func.min(log_blocks.c.id)).where(_WAITING)) is not None
+
+
+def catch_up_all(database: Database) -> None:
+    with database.read() as connection:
+        model_ids = connection.scalars(select(models.c.id)).all()
+    for model_id in model_ids:
+        catch_up(database, model_id)
+
+
+def catch_up(database: Database, model_id: int) -> None:
+    """Indexes all that the model has logged so far. Several processes may do so at once."""
+    span = ids.span(model_id)
+    with database.read() as connection:
+        last = connection.scalar(
+            select(func.max(log_blocks.c.id)).where(_WAITING, span.holds(log_blocks.c.id))
+        )
+    while last and span.after < last:
+        with suppress(_StaleRoundError):
+            span = span._replace(after=_index_a_round(database, model_id, span) or last)
+
+
+def of_model(connection: Connection, model_id: int) -> ColumnElement[bool]:
+    """The index starts with the version, so a look-up by application names them all."""
+    return log_index.c.version_id.in_(
+        connection.scalars(select(versions.c.id).filter_by(model_id=model_id)).all()
+    )
+
+
+def may_hold(connection: Connection, model_id: int, application_id: str) -> ColumnElement[bool]:
+    """True of each block that has a prediction for the application, and of few others."""
+    if application_id == ANONYMOUS:
+        return false()
+    indexed = select(log_index.c.block_id).where(
+        of_model(connection, model_id), log_index.c.application_id == application_id
+    )
+    waiting = select(log_blocks.c.id).where(
+        _WAITING,
+        ids.span(model_id).holds(log_blocks.c.id),
+        log_blocks.c.application_ids.contains(to_json(application_id), autoescape=True),
+    )
+    return log_blocks.c.id.in_(union_all(indexed, waiting.correlate(None)))
+
+
+def forget(connection: Connection, model_id: int, entries: Sequence[Entry]) -> None:
+    connection.execute(update(models).filter_by(id=model_id).values(log_erasures=models.c.log_erasures + 1))
+    for entry in entries:
+        key = (entry.application_id or ANONYMOUS, entry.block.version_id, entry.block.id, entry.row)
+        connection.execute(delete(log_index).filter_by(**dict(zip(_COLUMNS, key, strict=False))))
+
+
+def _index_a_round(database: Database, model_id: int, span: ids.Span) -> str | None:
+    """Gives the id of its last block."""
+    erasures = select(models.c.log_erasures).filter_by(id=model_id)
+    with database.read() as connection:
+        erasures_before = connection.scalar(erasures)
+        block_ids, rows = _read_round(connection, span)
+
+    @contextmanager
+    def transaction() -> Iterator[Connection]:
+        with database.write() as connection:
+            if connection.scalar(erasures.with_for_update(key_share=True)) != erasures_before:
+                raise _StaleRoundError
+            yield connection
+
+    rows.sort(key=itemgetter(0))
+    for group in in_groups(rows, _ROWS_A_TRANSACTION):
+        with transaction() as connection:
+            insert_rows(connection, log_index, _COLUMNS, group, "ON CONFLICT DO NOTHING")
+    for done in in_groups(block_ids, _BLOCKS_A_STEP):
+        with transaction() as connection:
+            connection.execute(update(log_blocks).where(log_blocks.c.id.in_(done)).values(is_indexed=True))
+    return max(block_ids, default=None)
+
+
+def _read_round(connection: Connection, span: ids.Span) -> tuple[list[str], list[tuple[Any, ...]]]:
+    waiting = select(*log_blocks.c["id", "version_id", "application_ids", "rows", "traces"]).where(_WAITING)
+    waiting = waiting.order_by(log_blocks.c.id).limit(_BLOCKS_A_STEP)
+    block_ids: list[str] = []
+    rows: list[tuple[Any, ...]] = []
+    while len(rows) < _ROWS_A_ROUND and (
+        blocks := connection.execute(waiting.where(span.holds(log_blocks.c.id))).all()
+    ):
+        for block_id, version_id, *arrays in blocks:
+            application_ids, numbers, traces = map(orjson.loads, arrays)
+            named = [each or ANONYMOUS for each in application_ids]
+            own = zip(named, repeat(version_id), repeat(block_id), numbers, traces)
+            rows += filter(itemgetter(-1), own)  # an erased prediction has no trace
+            block_ids.append(block_id)
+        span = span._replace(after=block_ids[-1])
+    return block_ids, rows
