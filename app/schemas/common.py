@@ -10,11 +10,12 @@ NAME_PATTERN = r"^[A-Za-z0-9_-]{1,100}$"
 MAX_INTEGER = 2**31 - 1
 MAX_ID_LENGTH = 200
 _MAX_FAULTS = 20
+_MAX_TEXT_LENGTH = 500
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Number = Annotated[int, Field(ge=1, le=MAX_INTEGER, strict=True)]
 Real = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-Text = Annotated[str, Field(max_length=500)]
+Text = Annotated[str, Field(max_length=_MAX_TEXT_LENGTH)]
 
 
 def example(**body: Any) -> ConfigDict:
@@ -77,9 +78,10 @@ def invalid_fields(code: str, faults: list[tuple[str, str]]) -> InvalidError:
 def invalid_request(error: ValidationError | Any) -> InvalidError:
     """Pydantic's faults without their input, which may be an applicant."""
     faults = []
-    for fault in error.errors():
-        steps = fault["loc"][1:] if fault["loc"][:1] == ("body",) else fault["loc"]
-        where = ".".join(map(str, steps)) or "body"
+    for fault in error.errors()[:_MAX_FAULTS]:
+        place = fault["loc"][1:] if fault["loc"][:1] == ("body",) else fault["loc"]
+        steps = [str(step)[:_MAX_TEXT_LENGTH] for step in place]
+        where = ".".join(steps) or "body"
         faults.append(
             (pointer(*steps), f"{where}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}.")
         )

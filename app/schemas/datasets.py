@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from app.core.table import ColumnType, Value
 from app.core.values import ColumnFormat
 from app.importing import ColumnInfo, FileWarning, ReadOptions, Skipped
-from app.schemas.common import MAX_INTEGER, Input, Name, Number, Text, example
+from app.schemas.common import Input, Name, Number, Text, example
 from app.schemas.jobs import JobState
 
 _TypeOption = Annotated[str, Field(pattern=f"^.{{1,500}}:({'|'.join(get_args(ColumnType))})$")]
@@ -16,7 +16,7 @@ class FileOptions(Input):
     """For what a file cannot show about itself."""
 
     delimiter: str | None = Field(None, max_length=9, description="One character, or `tab`.")
-    header_row: int | None = Field(None, ge=1, le=MAX_INTEGER, description="The header's line, from 1.")
+    header_row: int | None = Field(None, ge=1, le=1000, description="The header's line, from 1.")
     sheet: Text | None = Field(None, description="A workbook's sheet.")
     decimal: Literal[".", ",", "point", "comma"] | None = Field(None, description="The decimal mark.")
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is the first of February.")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 class TensorMetadata(BaseModel):
     name: str
     datatype: str
-    shape: list[int]
+    shape: list[int] = Field(max_length=2, fail_fast=True)
 
 
 class Tensor(TensorMetadata):

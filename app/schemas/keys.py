@@ -12,7 +12,7 @@ class KeyRequest(Input):
     model_config = example(name="loan-approval", role="scorer")
 
     name: str = Field(
-        pattern=r"^[^\x00-\x1f]{1,100}$",
+        pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,100}$",
         description="Who calls with it. Keys that share a name are one caller, so a key can be rotated.",
     )
     role: Role

@@ -6,6 +6,7 @@ from contextlib import suppress
 from math import isnan
 from typing import Any
 
+import orjson
 from pydantic import ValidationError
 
 from app.errors import InvalidError, TooLargeError
@@ -14,7 +15,9 @@ from app.schemas.inference import InferenceRequest, InferenceResponse, ModelMeta
 from app.services.answers import Serving
 from app.store.types import to_json
 
-MAX_ROWS = 5000
+_MOST_ROWS = 5000
+# A name is sent once and logged with every row, so a small request could fill the memory.
+_MOST_NAME_BYTES = 32 * 2**20
 _CREDIT_OUTPUTS = {"decision": "BYTES", "probability_bad": "FP64", "score": "INT64", "reasons": "BYTES"}
 _COMMON_OUTPUTS = dict.fromkeys(["label", "probabilities", "warnings", "id", "application_id"], "BYTES")
 _SINGLE = struct.Struct("f")
@@ -28,6 +31,11 @@ def parse(body: bytes) -> InferenceRequest:
 
 
 def applicants(request: InferenceRequest) -> list[dict[str, object]]:
+    if sum(len(orjson.dumps(each.name)) * len(each.data) for each in request.inputs) > _MOST_NAME_BYTES:
+        raise TooLargeError(
+            "too_many_cells",
+            f"Repeated for each row, the inputs' names pass {_MOST_NAME_BYTES:,} bytes. Send fewer rows.",
+        )
     columns = {tensor.name: _cells(tensor) for tensor in request.inputs}
     if len(columns) < len(request.inputs) or len(set(map(len, columns.values()))) > 1:
         raise InvalidError("invalid_tensor", "The inputs must have different names and the same length.")
@@ -83,8 +91,8 @@ def _described(datatypes: dict[str, str]) -> list[TensorMetadata]:
 
 def _cells(tensor: Tensor) -> list[object]:
     rows = len(tensor.data)
-    if rows > MAX_ROWS:
-        raise TooLargeError("too_many_rows", f"A tensor may have at most {MAX_ROWS:,} rows.")
+    if rows > _MOST_ROWS:
+        raise TooLargeError("too_many_rows", f"A tensor may have at most {_MOST_ROWS:,} rows.")
     if tensor.shape not in ([rows], [rows, 1]):
         raise InvalidError(
             "invalid_tensor", f"`{tensor.name}` has {rows} values, so its shape is [{rows}] or [{rows}, 1]."
