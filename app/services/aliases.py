@@ -31,8 +31,8 @@ _RECENT_REQUESTS, _RECENT_WINDOW = 100, 10_000
 
 def find_live(connection: Connection, name: str, alias: str) -> ChangeRow:
     latest = _latest(connection, registry.find_model(connection, name), alias)
-    if latest and latest[0].version:
-        return latest[0]
+    if latest and latest.version:
+        return latest
     how = f'PUT /v1/models/{name}/aliases/{alias} {{"version": N}}'
     if alias == CHAMPION:
         raise ConflictError(
@@ -44,9 +44,9 @@ def find_live(connection: Connection, name: str, alias: str) -> ChangeRow:
 def get_alias(database: Database, name: str, alias: str, at: datetime | None = None) -> AliasState:
     with database.read() as connection:
         latest = _latest(connection, registry.find_model(connection, name), alias, at)
-    if not (latest and latest[0].version):
+    if not (latest and latest.version):
         raise NotFoundError("alias_not_found", f"Nothing served `{alias}` of `{name}` at that time.")
-    return _show(latest[0])
+    return _show(latest)
 
 
 def list_aliases(database: Database, name: str) -> Page[AliasState]:
@@ -55,22 +55,21 @@ def list_aliases(database: Database, name: str) -> Page[AliasState]:
     return Page(items=list(map(_show, live)), next_cursor=None)
 
 
-def history(database: Database, name: str, query: PageQuery) -> Page[AliasState]:
+def history(database: Database, name: str, query: PageQuery, newest_first: bool = False) -> Page[AliasState]:
     with database.read() as connection:
         own = select(alias_changes).filter_by(model_id=registry.find_model(connection, name))
-        return page_of(connection, own, alias_changes.c.id, query, _show)
+        return page_of(connection, own, alias_changes.c.id, query, _show, newest_first)
 
 
 def set_alias(database: Database, name: str, alias: str, request: AliasRequest, caller: Caller) -> AliasState:
     with database.write() as connection:
         latest = _latest(connection, registry.find_model(connection, name, lock=True), alias)
         version = registry.find_ready(connection, name, request.version)
-        kept = latest[0].chosen_policy if latest else None
+        kept = latest.chosen_policy if latest else None
         chosen = kept if request.policy is None else checked_choice(request.policy, version)
-        if latest and latest[0].version and not request.force:
-            _protect_callers(
-                connection, registry.find_version(connection, name, latest[0].version), version, alias
-            )
+        if latest and latest.version and not request.force:
+            live = registry.find_version(connection, name, latest.version)
+            _protect_callers(connection, live, version, alias)
         change = _record(connection, version, alias, "set", chosen, caller)
     wait_out_caches()
     return _show(change)
@@ -83,19 +82,24 @@ def crown_first(connection: Connection, version: VersionRow) -> None:
 
 def roll_back(database: Database, name: str, alias: str, from_version: int, caller: Caller) -> AliasState:
     with database.write() as connection:
-        model_id = registry.find_model(connection, name, lock=True)
-        if (live := find_live(connection, name, alias).version) != from_version:
-            raise ConflictError("not_live", f"`{alias}` serves version {live}, not {from_version}.")
-        before = _latest(connection, model_id, alias)[1:]
-        if not (before and before[0].version):
+        registry.find_model(connection, name, lock=True)
+        if (live := find_live(connection, name, alias)).version != from_version:
+            raise ConflictError("not_live", f"`{alias}` serves version {live.version}, not {from_version}.")
+        before = _state_before(connection, live)
+        if not (before and before.version):
             raise ConflictError("nothing_to_restore", f"`{alias}` served nothing before its last change.")
-        try:
-            version = registry.find_ready(connection, name, before[0].version)
-        except NotFoundError:
+        # The version cannot tell this call from a retry of the last one, which it must not undo.
+        if live.action == "rollback" and before.version == live.version:
             raise ConflictError(
-                "nothing_to_restore", f"Version {before[0].version} has been deleted."
-            ) from None
-        change = _record(connection, version, alias, "rollback", before[0].chosen_policy, caller)
+                "already_rolled_back",
+                f"The last change to `{alias}` was a rollback of its policy. To undo that, set the policy "
+                f"with PUT /v1/models/{name}/aliases/{alias}.",
+            )
+        try:
+            version = registry.find_ready(connection, name, before.version)
+        except NotFoundError:
+            raise ConflictError("nothing_to_restore", f"Version {before.version} has been deleted.") from None
+        change = _record(connection, version, alias, "rollback", before.chosen_policy, caller)
     wait_out_caches()
     return _show(change)
 
@@ -153,12 +157,22 @@ def _record(
     return connection.execute(change.returning(alias_changes)).one()
 
 
-def _latest(connection: Connection, model_id: int, alias: str, at: datetime | None = None) -> list[ChangeRow]:
-    """The last two changes, newest first."""
+def _state_before(connection: Connection, live: ChangeRow) -> ChangeRow | None:
+    """Looks past the changes that changed nothing, as a client's retry of a promotion does."""
+    other_version = alias_changes.c.version.is_distinct_from(live.version)
+    other_policy = alias_changes.c.policy.is_distinct_from(live.policy)
+    changes = select(alias_changes).filter_by(model_id=live.model_id, alias=live.alias)
+    changes = changes.where(other_version | other_policy)
+    return connection.execute(changes.order_by(alias_changes.c.id.desc()).limit(1)).first()
+
+
+def _latest(
+    connection: Connection, model_id: int, alias: str, at: datetime | None = None
+) -> ChangeRow | None:
     changes = select(alias_changes).filter_by(model_id=model_id, alias=alias)
     if at:
         changes = changes.where(alias_changes.c.created_at <= at)
-    return list(connection.execute(changes.order_by(alias_changes.c.id.desc()).limit(2)))
+    return connection.execute(changes.order_by(alias_changes.c.id.desc()).limit(1)).first()
 
 
 def _protect_callers(connection: Connection, live: VersionRow, version: VersionRow, alias: str) -> None:

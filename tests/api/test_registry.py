@@ -149,6 +149,29 @@ def test_rollback_restores_version_and_policy_and_the_history_tells_all(api, loa
     refusal(api.get(path, params={"at": "2001-01-01"}), 404)
 
 
+def test_a_retry_does_not_undo_a_rollback_of_the_policy(api, model):
+    path = f"/v1/models/{model}/aliases/champion"
+    first = api.promote(model, 1, policy=STRICT)
+    api.promote(model, 1, policy={"approve_below": 0.3, "decline_above": 0.4})
+    api.ok("POST", f"{path}/rollback", json={"from_version": 1})
+    refusal(api.post(f"{path}/rollback", json={"from_version": 1}), 409, "already_rolled_back")
+    assert api.read(path)["policy"] == first["policy"]
+
+
+@pytest.mark.parametrize(
+    "training", [QUICK, {"target": "status", "preset": "textbook", "features": ["home"]}]
+)
+def test_a_rollback_undoes_a_promotion_that_was_sent_twice(api, loans, training):
+    model = api.train(loans, **training)["model"]
+    path = f"/v1/models/{model}/aliases/champion/rollback"
+    api.train(loans, model, **training)
+    for _ in range(2):
+        api.promote(model, 2)
+    assert api.ok("POST", path, json={"from_version": 2})["version"] == 1
+    refusal(api.post(path, json={"from_version": 2}), 409, "not_live")
+    assert api.ok("POST", path, json={"from_version": 1})["version"] == 2
+
+
 def test_a_promotion_that_would_break_callers_needs_force(api, loans):
     model = api.train(loans, **QUICK, features=["income"])["model"]
     api.train(loans, model, **QUICK, features=["income", "bureau_score"])

@@ -1,15 +1,12 @@
 """The home page, and a model's versions side by side with what is live."""
 
-from collections import deque
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 
 from app.schemas.common import Input, Name, PageQuery
-from app.schemas.registry import AliasState
 from app.services import aliases, registry
 from app.services.registry import CHAMPION
-from app.store.database import Database
 from app.web.context import Db
 from app.web.pages import forms
 from app.web.pages.addresses import MODEL, PREFIX
@@ -64,16 +61,5 @@ def show_model(
         versions=[registry.get_version(database, name, number) for number in numbers[:_ROWS_A_PAGE]],
         has_older=len(numbers) > _ROWS_A_PAGE,
         live=aliases.list_aliases(database, name).items,
-        history=_latest_changes(database, name),
-        most_changes=_MOST_CHANGES,
+        history=aliases.history(database, name, PageQuery(limit=_MOST_CHANGES), newest_first=True),
     )
-
-
-def _latest_changes(database: Database, name: str) -> deque[AliasState]:
-    changes: deque[AliasState] = deque(maxlen=_MOST_CHANGES)
-    cursor = None
-    while True:
-        page = aliases.history(database, name, PageQuery(limit=1000, cursor=cursor))
-        changes.extendleft(page.items)
-        if not (cursor := page.next_cursor):
-            return changes
