@@ -68,12 +68,17 @@ class _JsonRoute(APIRoute):
         return handle_json if self.body_field else handle
 
 
+async def refuse_options(request: Request) -> None:
+    """`?dry_run=true`, say, must not be ignored by a call that then goes ahead."""
+    if request.method != "GET" and request.query_params:
+        raise InvalidError("invalid_request", "This call takes no query options, so nothing was done.")
+
+
 def router_for(role: Role, tag: str, responses: dict[int | str, dict[str, Any]] | None = None) -> APIRouter:
     async def admit(caller: Who, request: Request) -> None:
         caller.require(role)
-        # `?dry_run=true`, say, must not be ignored by a call that cannot be undone.
-        if request.method == "DELETE" and request.query_params:
-            raise InvalidError("invalid_request", "This call takes no query options, so nothing was done.")
+        if role == "admin":
+            await refuse_options(request)
 
     return APIRouter(
         tags=[tag],

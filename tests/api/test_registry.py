@@ -186,9 +186,20 @@ def test_a_classifier_does_not_replace_a_credit_model_by_accident(api, loans, mo
     refusal(api.put(f"/v1/models/{model}/aliases/champion", json={"version": 2}), 409, "not_a_credit_model")
 
 
-def test_a_deletion_with_an_option_is_refused(api, model):
-    refusal(api.delete(f"/v1/models/{model}", params={"dry_run": True}), 422)
-    assert api.read(f"/v1/models/{model}")["versions"] == [1]
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("DELETE /v1/models/{}", None),
+        ("PUT /v1/models/{}/aliases/trial", {"version": 1}),
+        ("POST /v1/models/{}/aliases/champion/rollback", {"from_version": 1}),
+        ("POST /v1/models/{}/backtests", {}),
+        ("POST /v2/models/{}/versions/1/infer", {}),
+    ],
+)
+def test_an_option_that_a_call_does_not_take_is_not_ignored(api, model, route, body):
+    response = api.request(*route.format(model).split(), json=body, params={"dry_run": True})
+    assert (response.is_client_error, "takes no query options" in response.text) == (True, True)
+    assert api.read(f"/v1/models/{model}")["aliases"] == {"champion": 1}
 
 
 def test_a_version_that_is_live_or_has_served_cannot_be_deleted(api, loans, model):

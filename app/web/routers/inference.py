@@ -3,7 +3,7 @@
 from importlib.metadata import version as installed_version
 from typing import Annotated, Any
 
-from fastapi import Query, Request
+from fastapi import Depends, Query, Request
 
 from app.demo import EXAMPLE_APPLICANT
 from app.errors import InvalidError
@@ -19,7 +19,7 @@ from app.services import batches, health, idempotency, tensors
 from app.services.keys import Caller
 from app.web import bodies
 from app.web.context import Context, Shared, Who
-from app.web.routing import ModelName, Number, json_body, router_for
+from app.web.routing import ModelName, Number, json_body, refuse_options, router_for
 
 _ERROR = {"model": InferenceError, "description": "The protocol's own error format."}
 scorer, analyst = ROUTERS = tuple(
@@ -92,6 +92,7 @@ async def infer(
 @analyst.post(
     f"{_VERSION}/infer",
     summary="Score tensors with a version",
+    dependencies=[Depends(refuse_options)],
     openapi_extra=_BODY,
     response_model_exclude_none=True,
 )

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Depends, Query
 
 from app.schemas.monitoring import Backtest, BacktestRequest, Monitoring, MonitoringQuery
 from app.services import backtests, monitoring
 from app.web.context import Shared
-from app.web.routing import ModelName, router_for
+from app.web.routing import ModelName, refuse_options, router_for
 
 analyst = router_for("analyst", "Monitoring")
 ROUTERS = (analyst,)
@@ -21,7 +21,11 @@ async def get_monitoring(
     return await shared.offload(monitoring.monitor, shared.database, name, query)
 
 
-@analyst.post("/v1/models/{name}/backtests", summary="Re-decide the log with another version or policy")
+@analyst.post(
+    "/v1/models/{name}/backtests",
+    summary="Re-decide the log with another version or policy",
+    dependencies=[Depends(refuse_options)],
+)
 async def run_backtest(name: ModelName, body: BacktestRequest, shared: Shared) -> Backtest:
     """The log is left as it is."""
     return await shared.offload(backtests.backtest, shared.database, name, body)
