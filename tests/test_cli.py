@@ -13,6 +13,7 @@ from app.demo import EXAMPLE_APPLICANT, loan_book
 from tests.data import TEXTBOOK
 from tests.harness.client import as_csv
 from tests.harness.server import LOANLEAF, Server, environment
+from tests.harness.storage import places_holding
 
 TRAIN = ["train", "loans.csv", "--model", "risk", "--target", "status", "--bad", "default"]
 
@@ -72,6 +73,49 @@ def test_training_again_after_an_edit_leaves_the_champion_unless_told(run, tmp_p
         assert (version["rows"], version["params"]["k"], version["aliases"]) == (500, 9, ["champion"])
         assert server.api.score("risk", EXAMPLE_APPLICANT)["version"] == 3
         assert len(server.api.everything("/v1/datasets")) == 2
+
+
+def train_on(run, folder, rows, *flags, **settings):
+    """Gives the dataset's name and the command's standard error."""
+    (folder / "loans.csv").write_bytes(as_csv(rows))
+    result = run(*TRAIN, "--algorithm", "knn", "--preset", "textbook", "--json", *flags, **settings)
+    return json.loads(result.stdout)["dataset"], result.stderr
+
+
+def test_erasure_reaches_every_edition_of_a_file_and_no_other_models_file(run, tmp_path, database_url):
+    def edition(rows, *flags):
+        return train_on(run, tmp_path, rows, "--id-column", "loan_id", *flags, database_url=database_url)[0]
+
+    rows = list(loan_book.loans(60))
+    rows[0]["region"] = "zqmarker-region"
+    with Server(tmp_path, database_url) as server:
+        api, first = server.api, edition(rows[:40])
+        api.score("risk", EXAMPLE_APPLICANT, "A1")
+        api.report_outcomes("risk", {"A1": "repaid"})
+        api.ok("POST", "/v1/models/risk/datasets", json={"name": "later", "include_original": True})
+        second, third = edition(rows[:50]), edition(rows[1:])
+        unrelated = edition(list(loan_book.loans(30)), "--model", "other")
+
+        api.ok("DELETE", f"/v1/datasets/{third}/records/{rows[0]['loan_id']}")
+        api.ok("DELETE", f"/v1/datasets/{first}/records/{rows[55]['loan_id']}")
+
+        sizes = {each["name"]: each["rows"] for each in api.everything("/v1/datasets")}
+        assert sizes == {first: 39, "later": 40, second: 49, third: 58, unrelated: 30}
+        assert places_holding(server, "zqmarker") == []
+
+
+def test_editions_without_ids_stay_apart_and_the_command_says_so(run, tmp_path):
+    rows = list(loan_book.loans(40))
+    (first, quiet), (second, told) = (train_on(run, tmp_path, each) for each in (rows, rows[1:]))
+    assert ("Erasing" in quiet, f"--id-column with it: {first}." in told) == (False, True)
+    with Server(tmp_path, None) as server:
+        server.api.ok("DELETE", f"/v1/datasets/{second}/records/1")
+        assert server.api.read(f"/v1/datasets/{first}")["rows"] == 40
+
+
+def test_a_wrong_setting_is_refused_before_the_file_is_stored(run, tmp_path):
+    assert "invalid_params" in run(*TRAIN, "--param", "depth=3", code=1).stderr
+    assert not (tmp_path / "loanleaf.db").exists()
 
 
 def test_rows_that_fail_are_in_the_output_and_the_exit_code(run):

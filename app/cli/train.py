@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
@@ -110,13 +109,17 @@ def train(file: BinaryIO, model: str, promote: bool, force: bool, as_json: bool,
     A flag that names one value or column may be repeated.
     """
     from app.cli.summary import summary
+    from app.core.training import check_spec
     from app.schemas.registry import AliasRequest, TrainingRequest
     from app.services import aliases, job_runner, registry, training
     from app.services.keys import COMMAND_LINE
 
     request = build(TrainingRequest, {**flags, "dataset": flags["dataset"] or "unnamed"})
+    check_spec(request.spec())  # so that a wrong setting stores no file
     database = open_database()
     request.dataset = _import(database, file, flags)
+    if not flags["dataset"]:
+        _link_editions(database, request.dataset, model)
     job_id, number = training.start_training(database, model, request, COMMAND_LINE)
     with progress_bar("Training") as progress:
         job_runner.see_through(database, job_id, progress)
@@ -130,14 +133,14 @@ def train(file: BinaryIO, model: str, promote: bool, force: bool, as_json: bool,
 
 def _import(database: "Database", file: BinaryIO, flags: dict[str, Any]) -> str:
     from app.schemas.datasets import ImportOptions
-    from app.services import datasets, imports, job_runner
+    from app.services import datasets, editions, imports, job_runner
     from app.services.keys import COMMAND_LINE
 
     options = build(ImportOptions, flags)
     with seekable(file) as content, progress_bar("Importing") as progress:
-        # An edited file gets a dataset of its own, and an unchanged one is not stored twice.
-        stem = re.sub(r"[^A-Za-z0-9_-]+", "-", Path(getattr(file, "name", "")).stem).strip("-")[:80] or "file"
-        name: str = flags["dataset"] or f"{stem}-{imports.digest_of(content, options)[:8]}"
+        name: str = flags["dataset"] or editions.name_for(
+            getattr(file, "name", ""), imports.digest_of(content, options)
+        )
         job_id, _ = imports.start_import(database, name, content, options, COMMAND_LINE)
         try:
             job_runner.see_through(database, job_id, progress)
@@ -145,3 +148,14 @@ def _import(database: "Database", file: BinaryIO, flags: dict[str, Any]) -> str:
             datasets.drop_failed_import(database, name)
             raise
     return name
+
+
+def _link_editions(database: "Database", dataset: str, model: str) -> None:
+    from app.services import editions
+
+    if apart := editions.link(database, dataset, model):
+        click.echo(
+            f"Erasing a record from {dataset} will not reach this file's other copies, as they share no "
+            f"--id-column with it: {', '.join(apart)}.",
+            err=True,
+        )
