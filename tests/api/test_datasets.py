@@ -65,6 +65,12 @@ def test_files_as_people_save_them_store_the_same_records(api, file):
     assert stored(file) == stored("clean.csv")
 
 
+@pytest.mark.parametrize("content", ["z,a\nx\0y,1\n", '[{"z": "x\\u0000y", "a": 1}]'], ids=["csv", "json"])
+def test_both_databases_give_back_a_nul_and_the_order_of_columns_alike(api, content):
+    (record,) = records(api, api.upload(content, id_column="z"))
+    assert (record["id"], list(record["values"].items())) == ("x\ufffdy", [("z", "x\ufffdy"), ("a", 1)])
+
+
 def test_options_reach_the_reader(api):
     refused = refusal(
         api.put(f"/v1/datasets/{new_name()}", content=(FILES / "one_typo.csv").read_bytes()), 422

@@ -107,6 +107,32 @@ def test_a_job_whose_process_keeps_dying_fails_with_the_cause(own, large_file):
     assert own.api.upload("a,b\n1,2\n", "loans")["rows"] == row_counts(own)["records"] == 1
 
 
+def start_long_training(server):
+    server.api.upload(list(loan_book.loans(5000)), "loans")
+    request = {"dataset": "loans", **CREDIT, "algorithm": "forest", "params": {"trees": 500}}
+    return server.api.post("/v1/models/risk/versions?wait=0", json=request).headers["location"]
+
+
+def trainings_started(server):
+    return [each for each in server.logged("job_started") if each["kind"] == "training"]
+
+
+def test_a_training_whose_process_keeps_dying_fails_and_is_not_promoted(own):
+    path = start_long_training(own)
+    for attempt in range(3):
+        os.kill(wait_until(lambda at=attempt: trainings_started(own)[at:])[0]["pid"], signal.SIGKILL)
+    version = when_ended(own.api, path)
+    assert (version["error"]["code"], version["aliases"]) == ("job_crashed", [])
+
+
+def test_sigterm_hands_a_running_job_back(own, tmp_path):
+    path = start_long_training(own)
+    wait_until(lambda: trainings_started(own))
+    assert own.stop() == 0
+    with Server(tmp_path, own.database_url, "--no-worker") as idle:
+        assert idle.api.read(path)["status"] == "queued"
+
+
 def test_a_promotion_that_is_cut_off_happened_whole_or_not_at_all(own):
     dataset = own.api.train_on_loans(200, model="risk")["dataset"]
     own.api.train(dataset, "risk", **QUICK)
