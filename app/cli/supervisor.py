@@ -4,7 +4,6 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import wait
@@ -21,10 +20,9 @@ _STOP_SECONDS = 28
 
 def supervise(database: Database, listener: socket.socket, web_processes: int, with_worker: bool) -> None:
     """Returns on SIGTERM or Ctrl-C."""
-    starters: list[Callable[[], BaseProcess]] = [
-        partial(processes.start_service, _web, database, listener)
-    ] * web_processes
-    starters += [partial(processes.start_service, _worker, database)] * with_worker
+    starters = [partial(processes.start_service, _web, database, listener)] * web_processes
+    if with_worker:
+        starters.append(partial(processes.start_service, _worker, database))
     children: list[BaseProcess] = []
     try:
         with suppress(KeyboardInterrupt):

@@ -14,15 +14,12 @@ from app.errors import ConflictError, InvalidError
 from app.services import artifacts, records, registry
 from app.store.database import Database
 
-MOST_DISTANCE_RECORDS = 1000
+_MOST_DISTANCE_RECORDS = 1000
 _MOST_CATEGORY_EXAMPLES = 50
 
 
 def load_tree(database: Database, name: str, number: int) -> tuple[DecisionTree, Profile]:
-    with database.read() as connection:
-        version = registry.find_ready(connection, name, number)
-    _require(version, "id3")
-    model = artifacts.load(database, version.id)
+    model = artifacts.load(database, _trained_with("id3", database, name, number).id)
     assert isinstance(model.learner, DecisionTree)
     return model.learner, model.profile
 
@@ -59,13 +56,11 @@ def export_tree(database: Database, name: str, number: int, format: Literal["pmm
 
 
 def distances_json(database: Database, name: str, number: int) -> bytes:
-    with database.read() as connection:
-        version = registry.find_ready(connection, name, number)
-    _require(version, "knn")
-    if version.result["rows"] > MOST_DISTANCE_RECORDS:
+    version = _trained_with("knn", database, name, number)
+    if version.result["rows"] > _MOST_DISTANCE_RECORDS:
         raise ConflictError(
             "too_many_records",
-            f"Distances are given for at most {MOST_DISTANCE_RECORDS:,} records. Score an applicant with "
+            f"Distances are given for at most {_MOST_DISTANCE_RECORDS:,} records. Score an applicant with "
             "`explain=true` to see its neighbours.",
         )
     learner = artifacts.load(database, version.id).learner
@@ -111,8 +106,11 @@ def _property(feature: Feature) -> dict[str, Any]:
     }
 
 
-def _require(version: registry.VersionRow, algorithm: str) -> None:
+def _trained_with(algorithm: str, database: Database, name: str, number: int) -> registry.VersionRow:
+    with database.read() as connection:
+        version = registry.find_ready(connection, name, number)
     if (actual := version.request["algorithm"]) != algorithm:
         raise ConflictError(
             "wrong_algorithm", f"This needs a version trained with `{algorithm}`, and this one is `{actual}`."
         )
+    return version

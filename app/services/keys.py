@@ -17,7 +17,7 @@ from app.store.database import Database
 from app.store.tables import api_keys, sessions
 from app.store.types import now, to_micros
 
-SESSION_LIFETIME = timedelta(hours=12)
+_SESSION_LIFETIME = timedelta(hours=12)
 _RANKS = {role: rank for rank, role in enumerate(get_args(Role))}
 
 
@@ -75,7 +75,7 @@ def open_session(database: Database, secret: str) -> str:
     """A token for a cookie, which keeps the key itself out of the browser."""
     authenticate(database, secret)
     token = secrets.token_urlsafe(32)
-    session = {"hash": _hash(token), "key_hash": _hash(secret), "expires_at": now() + SESSION_LIFETIME}
+    session = {"hash": _hash(token), "key_hash": _hash(secret), "expires_at": now() + _SESSION_LIFETIME}
     with database.write() as connection:
         connection.execute(insert(sessions).values(session))
     return token

@@ -31,6 +31,7 @@ VERSIONS = (
     .join(datasets, datasets.c.id == versions.c.dataset_id)
 )
 _MODELS = select(models).where(exists().where(versions.c.model_id == models.c.id))
+_REPORT = TypeAdapter(VersionReport)
 
 
 def find_model(connection: Connection, name: str, lock: bool = False) -> int:
@@ -103,9 +104,6 @@ def get_report(database: Database, name: str, number: int) -> VersionReport:
         row = find_ready(connection, name, number)
         report = connection.execute(select(artifacts.c.report).filter_by(version_id=row.id)).scalar_one()
     return _REPORT.validate_python({**row.result, **report, "model": name, "version": number})
-
-
-_REPORT = TypeAdapter(VersionReport)
 
 
 def delete_version(database: Database, name: str, number: int) -> None:

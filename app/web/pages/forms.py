@@ -14,7 +14,7 @@ from app.web.routing import parse_query
 M = TypeVar("M", bound=BaseModel)
 
 SESSION_COOKIE = "loanleaf_session"
-SMALL_FORM_BYTES = 2**14
+_SMALL_FORM_BYTES = 2**14
 
 
 def token_for(cookie: str) -> str:
@@ -22,7 +22,7 @@ def token_for(cookie: str) -> str:
     return hmac.new(cookie.encode(), b"form", "sha256").hexdigest()
 
 
-async def read_form(request: Request, cookie_name: str, limit: int = SMALL_FORM_BYTES) -> dict[str, str]:
+async def read_form(request: Request, cookie_name: str, limit: int = _SMALL_FORM_BYTES) -> dict[str, str]:
     body = await bodies.read_body(request, limit)
     form = dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
     if not _is_our_own(request, request.cookies.get(cookie_name), form.get("token", "")):

@@ -27,7 +27,7 @@ scorer, analyst = ROUTERS = tuple(
     for role in ("scorer", "analyst")
 )
 
-MAX_BODY_BYTES = 4 * 2**20
+_MAX_BODY_BYTES = 4 * 2**20
 _MODEL, _VERSION = "/v2/models/{name}", "/v2/models/{name}/versions/{version}"
 _EXAMPLE = [
     {"name": name, "shape": [1], "datatype": "BYTES" if isinstance(value, str) else "FP64", "data": [value]}
@@ -107,7 +107,7 @@ async def _infer(
 ) -> InferenceResponse:
     if "inference-header-content-length" in request.headers:
         raise InvalidError("binary_tensors", "Send JSON tensors; with tritonclient, pass binary_data=False.")
-    body = await bodies.read_body(request, MAX_BODY_BYTES)
+    body = await bodies.read_body(request, _MAX_BODY_BYTES)
     sent = tensors.parse(body)
     applicants = tensors.applicants(sent)
     key = request.headers.get("idempotency-key")
