@@ -25,6 +25,8 @@ from tests.harness.server import ADMIN_KEY, Server, wait_until
 MIB = 2**20
 MEMORY_CAP, UPLOAD_LIMIT = 512 * MIB, 32 * MIB
 SECONDS = 60
+# In MiB: more than a process could hold.
+ENDLESS = 2 * MEMORY_CAP // MIB
 
 MODEL = "/v1/models/risk"
 SCORE, BATCH, OUTCOMES = f"{MODEL}/predictions", f"{MODEL}/predictions/batch", f"{MODEL}/outcomes"
@@ -100,10 +102,36 @@ def head(route, *headers):
 def test_a_body_is_refused_when_its_size_is_announced_or_reached(api, route):
     limit, chunk = BODY_LIMITS[route], b"100000\r\n" + b" " * MIB + b"\r\n"
     announced = [head(route, f"Content-Length: {limit + 1}", "")]
-    chunked = [head(route, "Transfer-Encoding: chunked", ""), *repeat(chunk, 2 * MEMORY_CAP // MIB)]
+    chunked = [head(route, "Transfer-Encoding: chunked", ""), *repeat(chunk, ENDLESS)]
     for pieces in (announced, chunked):
         status, body = send(api, pieces)
         assert (status, f"{limit:,} bytes" in body) == (413, True)
+
+
+HEADS = {
+    "URL": [head(f"GET /healthz?{'x' * 2**16}", "")],
+    "header": [head("GET /healthz", f"Cookie: {'x' * 2**16}", "")],
+    "endless URL": [b"GET /", *repeat(b"x" * MIB, ENDLESS)],
+    "endless header": [head("GET /healthz"), b"Cookie: ", *repeat(b"x" * MIB, ENDLESS)],
+    "endless headers": [head("GET /healthz"), *repeat(b"a: b\r\n" * (MIB // 6), ENDLESS)],
+    "endless trailer": [
+        head("POST /ui/sign-in", "Transfer-Encoding: chunked", "", "1", "x", "0"),
+        b"Note: ",
+        *repeat(b"x" * MIB, ENDLESS),
+    ],
+}
+
+
+@cases(HEADS)
+def test_a_head_past_the_limit_is_refused(api, case):
+    status, body = send(api, case)
+    assert (status, json.loads(body)["code"]) == (413, "head_too_large")
+
+
+def test_a_head_within_the_limit_is_served_whatever_body_comes_with_it(api):
+    body = json.dumps({"applicant": EXAMPLE_APPLICANT}).ljust(MIB).encode()
+    long_head = head(f"POST {SCORE}", f"Cookie: {'x' * 65_000}", f"Content-Length: {MIB}", "")
+    assert send(api, [long_head + body])[0] == 200
 
 
 def swollen_workbook(part, filler, mebibytes):
