@@ -19,6 +19,7 @@ from benchmarks.measure import Comparison, Cost, compare, markdown
 from benchmarks.usage import PeakMemory, cpu_seconds
 from tests.harness.client import CREDIT
 from tests.harness.server import Process, Server, wait_until
+from tests.harness.storage import is_indexing
 
 RECORDS, APPLICANTS, BATCH, CONNECTIONS = 30_000, 20_000, 1000, 32
 # (work, path, body file, seconds a round), by algorithm.
@@ -37,7 +38,11 @@ CASES = {
 
 def run() -> list[Comparison]:
     loans, comparisons = list(loan_book.loans(RECORDS)), []
-    with tempfile.TemporaryDirectory() as scratch, Server(folder := Path(scratch), None) as server:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Server(scratch, f"sqlite:///{scratch}/loanleaf.db") as server,
+    ):
+        folder = Path(scratch)
         _write_bodies(folder)
         server.api.upload(loans, "loans", id_column=loan_book.ID)
         key = server.client_with_role("analyst").key
@@ -105,15 +110,16 @@ def _load(process: Process, url: str, key: str, bodies: Path, seconds: int) -> C
     def is_idle() -> bool:
         before = cpu_seconds(pid)
         time.sleep(0.2)
-        return cpu_seconds(pid) - before < 0.03
+        return cpu_seconds(pid) - before < 0.03 and not (process.database_url and is_indexing(process))
 
     def measure() -> Cost:
         before = cpu_seconds(pid)
         with PeakMemory(pid) as memory:
             totals = json.loads(subprocess.check_output(command).splitlines()[-1])
-        cpu, count = cpu_seconds(pid) - before, totals["requests"]
         assert not totals["errors"], totals
-        wait_until(is_idle)  # requests still in flight must not run into the other side's round
+        # Work that is left over counts as this side's CPU time, and must not run into the other's round.
+        wait_until(is_idle)
+        cpu, count = cpu_seconds(pid) - before, totals["requests"]
         return Cost(totals["seconds"] / count, cpu / count, memory.mb, totals["p99"])
 
     return measure

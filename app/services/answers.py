@@ -4,8 +4,9 @@ Everything that follows from an estimate is rendered once and kept, since a tree
 msgspec does the encoding, as orjson gives each result kilobytes of memory however short it is.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
+from operator import itemgetter
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -21,12 +22,13 @@ from app.core.serving.binding import Binder, Notice
 from app.core.serving.features import Feature
 from app.core.serving.model import Decider, Model
 from app.core.serving.traces import Tracer
-from app.core.table import Row
+from app.core.table import Row, Value
 from app.core.values import ColumnFormat
 from app.services.registry import VersionRow
 from app.services.tidy_json import TidyReader
 
 _MOST_NEIGHBOURS = 100
+_KEPT_VERDICTS = 1024
 _NO_WARNINGS = b',"warnings":[]}'
 _AFTER_REASONS = b"]" + _NO_WARNINGS
 
@@ -47,13 +49,16 @@ class _Result(Struct, gc=False):
 
 
 class Verdict(Struct, gc=False):
+    """All that follows from an estimate."""
+
+    estimate: Estimate
     decision: Decision | None
     # Its part of the trace.
     traced: str
-    # The result without its opening brace, and with neither reasons nor warnings.
+    # The result without its opening brace, and with no warnings. With reasons, it has a `%b` for each value.
     text: bytes
-    # Each one's feature position and impact.
-    reasons: Sequence[tuple[int, bytes]]
+    # Picks those values out of a row.
+    cited: Callable[[Row], Sequence[Value]] | None = None
 
 
 class Serving:
@@ -76,8 +81,10 @@ class Serving:
         self._cutoffs = Raw(
             encode(policy and {"approve_below": policy.approve_below, "decline_above": policy.decline_above})
         )
-        self._reason_parts = [_reason_parts(feature, policy) for feature in self.profile.features]
-        self._verdict = lru_cache(maxsize=1024 if model.algorithm == "id3" else 0)(self._make_verdict)
+        self._reason_templates = [_reason_templates(feature, policy) for feature in self.profile.features]
+        kept = _KEPT_VERDICTS if model.algorithm == "id3" else 0
+        self._verdict_at = lru_cache(kept)(self._make_verdict_at)
+        self._verdict_with_blanks = lru_cache(kept)(self._verdict)
 
     @cached_property
     def tidy(self) -> TidyReader:
@@ -95,14 +102,17 @@ class Serving:
         self, rows: Sequence[Row], notices: Mapping[int, Sequence[Notice]]
     ) -> tuple[list[Verdict], list[bytes]]:
         """Each row's verdict, and its answer from `model` on. `notices` goes by position."""
-        estimates = self.model.learner.estimate_all(rows, self._reasons_from)
-        verdicts = list(map(self._verdict, estimates))
+        learner = self.model.learner
+        if isinstance(learner, DecisionTree):
+            verdicts = list(map(self._verdict_at, learner.tree.ends(rows)))
+        else:
+            verdicts = list(map(self._verdict, learner.estimate_all(rows, self._reasons_from)))
         texts = [
-            self._with_reasons(each, row) if each.reasons else each.text
+            self._text(each, row) if each.cited else each.text
             for each, row in zip(verdicts, rows, strict=True)
         ]
         for at in range(len(rows)) if self.policy and self.policy.refer_if_missing else notices:
-            verdicts[at], texts[at] = self._with_notices(rows[at], estimates[at], notices.get(at, ()))
+            verdicts[at], texts[at] = self._with_notices(rows[at], verdicts[at], notices.get(at, ()))
         return verdicts, texts
 
     def explanation(self, row: Row) -> dict[str, Any]:
@@ -116,17 +126,31 @@ class Serving:
             }
         return {}
 
-    def _with_notices(self, row: Row, estimate: Estimate, notices: Sequence[Notice]) -> tuple[Verdict, bytes]:
-        decision = None
+    def _with_notices(self, row: Row, verdict: Verdict, notices: Sequence[Notice]) -> tuple[Verdict, bytes]:
         if self._decider:
-            decision, notices = self._decider.decide(row, notices, estimate)
-        verdict = self._verdict(estimate, decision)
-        text = self._with_reasons(verdict, row) if verdict.reasons else verdict.text
+            decision, notices = self._decider.decide(row, notices, verdict.estimate)
+            if decision != verdict.decision:
+                verdict = self._verdict(verdict.estimate, decision)
         warnings = [{"feature": each.feature, "code": each.code, "detail": each.detail} for each in notices]
-        return verdict, b'%b,"warnings":%b}' % (text.removesuffix(_NO_WARNINGS), encode(warnings))
+        text = self._text(verdict, row).removesuffix(_NO_WARNINGS)
+        return verdict, b'%b,"warnings":%b}' % (text, encode(warnings))
 
-    def _make_verdict(self, estimate: Estimate, decision: Decision | None = None) -> Verdict:
-        """A `decision` overrules the score's."""
+    def _text(self, verdict: Verdict, row: Row) -> bytes:
+        if not verdict.cited:
+            return verdict.text
+        if None in (values := verdict.cited(row)):
+            blanks = tuple([at for at, _ in verdict.estimate.impacts if row[at] is None])
+            verdict = self._verdict_with_blanks(verdict.estimate, verdict.decision, blanks)
+        return verdict.text % tuple(map(encode, values))
+
+    def _make_verdict_at(self, node: int) -> Verdict:
+        assert isinstance(self.model.learner, DecisionTree)
+        return self._verdict(self.model.learner.estimates[node])
+
+    def _verdict(
+        self, estimate: Estimate, decision: Decision | None = None, blanks: Sequence[int] = ()
+    ) -> Verdict:
+        """A `decision` overrules the score's. The features in `blanks` are worded as missing."""
         (probabilities, impacts), policy, classes = estimate, self.policy, self.profile.classes
         top = most_probable(probabilities)
         label, shares = None if top is None else classes[top], dict(zip(classes, probabilities, strict=True))
@@ -139,23 +163,25 @@ class Serving:
         else:
             probability = max(probabilities)
             result = _Result(self.name, self.number, None, None, None, self._cutoffs, label, shares, None)
-        reasons = (
-            [(at, encode(impact)) for at, impact in impacts] if probability >= self._reasons_from else ()
-        )
-        return Verdict(decision, self.tracer.result(decision, probability), encode(result)[1:], reasons)
-
-    def _with_reasons(self, verdict: Verdict, row: Row) -> bytes:
-        pieces = [verdict.text[: -len(_AFTER_REASONS)]]
-        for at, impact in verdict.reasons:
-            value, (opening, words) = row[at], self._reason_parts[at]
-            pieces += (opening, encode(value), b',"impact":', impact, words[value is None], b",")
-        pieces[-1] = _AFTER_REASONS
-        return b"".join(pieces)
+        traced, text = self.tracer.result(decision, probability), encode(result)[1:]
+        if not impacts or probability < self._reasons_from:
+            return Verdict(estimate, decision, traced, text)
+        reasons = [encode(impact).join(self._reason_templates[at][at in blanks]) for at, impact in impacts]
+        text = _escaped(text[: -len(_AFTER_REASONS)]) + b",".join(reasons) + _AFTER_REASONS
+        return Verdict(estimate, decision, traced, text, _picker([at for at, _ in impacts]))
 
 
-def _reason_parts(feature: Feature, policy: Policy | None) -> tuple[bytes, tuple[bytes, ...]]:
-    """A reason's JSON before the value, and its words: for a value, and for a blank."""
-    wordings = (wording(feature.name, feature.format.type, blank, policy) for blank in (False, True))
-    return b'{"feature":%b,"value":' % encode(feature.name), tuple(
-        b"," + encode(each)[1:] for each in wordings
-    )
+def _reason_templates(feature: Feature, policy: Policy | None) -> list[tuple[bytes, bytes]]:
+    """A reason's JSON before and after its impact: for a value, and for a blank."""
+    opening = b'{"feature":%b,"value":%%b,"impact":' % _escaped(encode(feature.name))
+    wordings = (wording(feature.name, feature.format.type, is_blank, policy) for is_blank in (False, True))
+    return [(opening, b"," + _escaped(encode(each)[1:])) for each in wordings]
+
+
+def _escaped(text: bytes) -> bytes:
+    return text.replace(b"%", b"%%")
+
+
+def _picker(places: list[int]) -> Callable[[Row], Sequence[Value]]:
+    # Given one place, `itemgetter` would give the bare value.
+    return itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))

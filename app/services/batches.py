@@ -54,15 +54,16 @@ async def score_if_small(
     """None, with nothing done, if the file would hold up other requests for too long."""
     if not isinstance(file, io.BytesIO) or importing.is_packed(file):
         return None
-    writer, most_rows = _Writer(run, output, as_csv), min(_SMALL_ROWS, scoring.database.settings.max_rows)
+    most_rows = min(_SMALL_ROWS, scoring.database.settings.max_rows)
     async with scoring.batch_gate:
         has_options = not options.model_fields_set.isdisjoint(_READING_OPTIONS)
         items = [] if has_options else tidy_json.split(file.getvalue())
         if 0 < len(items) <= most_rows and (applicants := run.serving.tidy.read(items)):
-            return await _score(scoring, run, [applicants], writer)
+            return await _score(scoring, run, [applicants], _Writer(run, output, as_csv))
         with _open_rows(scoring.database, run, file, options) as rows:
             if rows.rows <= _SMALL_ROWS:
-                return await _score(scoring, run, _read(run.serving, rows, options.id_column), writer)
+                chunks = _read(run.serving, rows, options.id_column)
+                return await _score(scoring, run, chunks, _Writer(run, output, as_csv))
     file.seek(0)
     return None
 
@@ -137,13 +138,12 @@ async def _score(scoring: Scoring, run: Run, chunks: Iterable[Applicants], write
 
 
 async def _score_in_turns(run: Run, applicants: Applicants) -> Scored:
-    whole, done, size = Scored([], [], [], []), 0, _FIRST_TURN_ROWS
+    whole, done, size = Scored([], [], []), 0, _FIRST_TURN_ROWS
     while done < len(applicants.rows):
         started = time.perf_counter()
         part = run.score(applicants.part(done, done + size))
         whole.decisions.extend(part.decisions)
         whole.answers.extend(part.answers)
-        whole.ids.extend(part.ids)
         whole.traces.extend(part.traces)
         done += size
         spent = time.perf_counter() - started
@@ -189,6 +189,8 @@ class _Writer:
         self._tally = Tally()
         classes = () if run.serving.policy else run.serving.profile.classes
         self._csv = AnswerCsv(output, classes, ["row"]) if as_csv else None
+        if not as_csv:
+            output.write(b'{"predictions":[')
 
     def add(self, applicants: Applicants, decisions: list[Decision | None], answers: Sequence[bytes]) -> None:
         numbers: Sequence[int] = applicants.numbers
@@ -208,8 +210,9 @@ class _Writer:
         self._tally.failed += len(applicants.failures)
 
     def finish(self) -> Tally:
-        if not self._csv:
+        if self._csv:
+            self._tally.preamble = self._csv.preamble
+        else:
             self._output.write(b"]}")
-        self._tally.preamble = self._csv.preamble if self._csv else b'{"predictions":['
         self._output.flush()
         return self._tally

@@ -30,9 +30,8 @@ Targets = list[tuple[DatasetRow, str]]
 
 def erase_record(database: Database, name: str, record_id: str, caller: Caller) -> None:
     def targets(connection: Connection) -> Targets:
-        datasets.lock(connection, name)
+        copies = _copies_of(connection, dataset_source(datasets.find_ready(connection, name).id), name)
         dataset = datasets.find_ready(connection, name)
-        copies = _copies_of(connection, dataset_source(dataset.id))
         return [(dataset, record_id), *((copy, copied_id(dataset, record_id)) for copy in copies)]
 
     with _purging(database, record_id) as erased:
@@ -129,11 +128,13 @@ def _erase(
                 return also(connection) or any(change.figures for change in changes)
 
 
-def _copies_of(connection: Connection, source: str) -> list[DatasetRow]:
+def _copies_of(connection: Connection, source: str, original: str | None = None) -> list[DatasetRow]:
+    """Locks them and the original in one order, as two datasets can each be a copy of the other."""
     listed = connection.execute(select(*tables.datasets.c["id", "name", "sources"]).order_by("id")).all()
-    for copy in (copies := [copy for copy in listed if source in copy.sources]):
-        datasets.lock(connection, copy.name)
-    return [datasets.by_id(connection, copy.id) for copy in copies]
+    for each in listed:
+        if source in each.sources or each.name == original:
+            datasets.lock(connection, each.name)
+    return [datasets.by_id(connection, each.id) for each in listed if source in each.sources]
 
 
 def _state(connection: Connection, targets: Targets) -> list[tuple[DatasetRow, str, Sequence[Any]]]:

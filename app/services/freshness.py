@@ -26,7 +26,7 @@ class BriefCache(Generic[K, V]):
         self._reads: dict[K, asyncio.Future[V]] = {}
         self._expires = 0.0
 
-    async def get(self, key: K) -> V:
+    def get(self, key: K) -> asyncio.Future[V]:
         now = time.monotonic()
         if now >= self._expires:
             self._reads = {}
@@ -34,4 +34,4 @@ class BriefCache(Generic[K, V]):
         reading = self._reads.get(key)
         if reading is None or (reading.done() and reading.exception()):
             reading = self._reads[key] = asyncio.get_running_loop().run_in_executor(None, self._read, key)
-        return reading.result() if reading.done() else await asyncio.shield(reading)
+        return reading if reading.done() else asyncio.shield(reading)

@@ -10,25 +10,21 @@ from msgspec import Raw
 from msgspec.json import encode
 
 from app.core.policy import Decision
-from app.core.serving.binding import ApplicantError
 from app.core.table import Row
-from app.errors import GoneError
+from app.errors import GoneError, InvalidError
 from app.schemas.scoring import ScoringOptions, VersionChoice
 from app.services import idempotency
 from app.services.answers import Serving
-from app.services.applicants import Applicants, applicant_error
+from app.services.applicants import Applicants
 from app.services.freshness import BriefCache
 from app.services.gate import Gate
 from app.services.idempotency import Claim, Ticket
 from app.services.keys import Caller
 from app.services.log import blocks, ids, reading
 from app.services.log.blocks import NewBlock
-from app.services.log.group_commit import GroupCommit, RefusedError, Start
+from app.services.log.group_commit import GroupCommit, Start
 from app.services.serving_cache import ServingCache
 from app.store.database import Database
-
-# Small enough that the first requests of a rush are being stored while the rest are scored.
-_BURST_SIZE = 16
 
 
 class Scored(NamedTuple):
@@ -36,7 +32,6 @@ class Scored(NamedTuple):
     # JSON without its opening brace, so that a batch can put each row's number first without a copy.
     answers: list[bytes]
     # Empty in a dry run.
-    ids: list[str]
     traces: list[str]
 
 
@@ -57,21 +52,17 @@ class Run(NamedTuple):
     serving: Serving
 
     def score(self, applicants: Applicants) -> Scored:
-        _, _, prefix, _, options, _, _ = self.plan
         verdicts, texts = self.serving.answer(applicants.rows, applicants.notices)
         decisions = [verdict.decision for verdict in verdicts]
         named = map(encode, applicants.ids)
-        if options.dry_run:
+        if self.plan.options.dry_run:
             parts = zip(repeat(b'"id":null,"application_id":'), named, repeat(b","), texts)
-            return Scored(decisions, list(map(b"".join, parts)), [], [])
-        month, bands = ids.month_of(prefix), self.serving.tracer.bands(applicants.rows)
-        own_ids = ids.for_rows(prefix, applicants.numbers)
-        answers = [
-            b'"id":"%b","application_id":%b,%b' % each
-            for each in zip(map(str.encode, own_ids), named, texts, strict=True)
-        ]
+            return Scored(decisions, list(map(b"".join, parts)), [])
+        layout = b'"id":"%b","application_id":%%b,%%b' % ids.template(self.plan.prefix).encode()
+        answers = [layout % each for each in zip(applicants.numbers, named, texts, strict=True)]
+        month, bands = ids.month_of(self.plan.prefix), self.serving.tracer.bands(applicants.rows)
         traces = [f"{month}{verdict.traced}{own}" for verdict, own in zip(verdicts, bands, strict=True)]
-        return Scored(decisions, answers, own_ids, traces)
+        return Scored(decisions, answers, traces)
 
     def blocks(self, applicants: Applicants, scored: Scored) -> list[NewBlock]:
         plan, numbers, made, start = self.plan, applicants.numbers, [], 0
@@ -103,17 +94,6 @@ class Run(NamedTuple):
         ]
 
 
-class _Burst:
-    """Single applicants that arrived together. They are scored as one batch, which costs each far less."""
-
-    scored: Scored
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.applicants = Applicants()
-        self.stored: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-
-
 class Scoring:
     """One for each process, made and used on its event loop."""
 
@@ -123,7 +103,6 @@ class Scoring:
         self.writer = GroupCommit(database, start_writer)
         # More batches at once would finish no sooner, and would hold more memory.
         self.batch_gate = Gate(4)
-        self._bursts: dict[tuple[Serving, str], _Burst] = {}
         self._current: BriefCache[tuple[str, str | None, int | None], Serving] = BriefCache(
             lambda key: self.cache.current(key[0], VersionChoice(alias=key[1], version=key[2]))
         )
@@ -159,52 +138,26 @@ class Scoring:
     async def record(self, run: Run, applicants: Applicants, scored: Scored) -> list[bytes]:
         """Gives the answers, explained if asked, once durable. A retry gets those that were first stored."""
         answers = scored.answers
-        if scored.ids:
+        if scored.traces:
             insert = blocks.insert_if_new if run.plan.ticket else blocks.insert
             await self.writer.submit(insert, run.blocks(applicants, scored), len(answers))
             if run.plan.is_retry:
-                answers = await asyncio.to_thread(self._first_stored, scored.ids)
+                answers = await asyncio.to_thread(
+                    self._first_stored, ids.for_rows(run.plan.prefix, applicants.numbers)
+                )
         return run.explained(answers, applicants.rows) if run.plan.options.explain else answers
 
     async def predict(
-        self, run: Run, application_id: str | None, applicant: Mapping[str, object] | Raw
+        self, run: Run, application_id: str | None, sent: Mapping[str, object] | Raw
     ) -> tuple[Decision | None, bytes]:
         """One applicant, parsed or as the JSON that was sent."""
-        _, _, _, caller, options, ticket, _ = run.plan
-        is_plain = not (ticket or options.dry_run or options.explain)
-        burst = (is_plain and self._bursts.get((run.serving, caller))) or _Burst(run)
-        place = len(burst.applicants.rows)
         try:
-            run.serving.tidy.add(burst.applicants, application_id, applicant)
-        except ApplicantError as error:
+            run.serving.tidy.add(applicant := Applicants(), application_id, sent)
+        except InvalidError:
             await self.abandon(run)
-            raise applicant_error(error, "applicant") from None
-        if not is_plain:
-            return await self._predict_alone(run, burst.applicants)
-        if not place:
-            self._bursts[run.serving, caller] = burst
-            asyncio.get_running_loop().call_soon(self._close, burst)
-        elif place + 1 == _BURST_SIZE:
-            self._close(burst)
-        try:
-            await burst.stored
-        except RefusedError:
-            return await self._predict_alone(run, burst.applicants.part(place, place + 1))
-        return burst.scored.decisions[place], b"{" + burst.scored.answers[place]
-
-    async def _predict_alone(self, run: Run, applicant: Applicants) -> tuple[Decision | None, bytes]:
+            raise
         scored = run.score(applicant)
         return scored.decisions[0], b"{" + (await self.record(run, applicant, scored))[0]
-
-    def _close(self, burst: "_Burst") -> None:
-        if self._bursts.get(key := (burst.run.serving, burst.run.plan.caller)) is burst:
-            del self._bursts[key]
-            try:
-                burst.scored = burst.run.score(burst.applicants)
-                made = burst.run.blocks(burst.applicants, burst.scored)
-                self.writer.submit(blocks.insert, made, len(burst.scored.ids), burst.stored)
-            except Exception as error:
-                burst.stored.set_exception(error)
 
     def _first_stored(self, prediction_ids: Sequence[str]) -> list[bytes]:
         with self.database.read() as connection:

@@ -20,7 +20,7 @@ from app.core.serving.features import Feature
 from app.core.serving.model import Profile
 from app.core.values import as_text, fold
 from app.schemas.common import MAX_ID_LENGTH
-from app.services.applicants import Applicants
+from app.services.applicants import Applicants, applicant_error
 
 _ITEMS = Decoder(list[Raw])
 _SCALAR = str | float | bool | None
@@ -67,17 +67,19 @@ class TidyReader:
     def add(
         self, applicants: Applicants, application_id: str | None, sent: Mapping[str, object] | Raw
     ) -> None:
-        """One applicant. Raises ApplicantError, having added nothing."""
+        """One applicant. If it is refused, nothing is added."""
         number = len(applicants.rows) + 1
-        if isinstance(sent, Raw):
+        if isinstance(sent, Raw) and self._decoders:
             try:
-                if self._decoders:
-                    row = astuple(self._decoders[0].decode(sent))[: self._width]
-                    return applicants.append(number, application_id, row, sent)
+                row = astuple(self._decoders[0].decode(sent))[: self._width]
+                return applicants.append(number, application_id, row, sent)
             except (msgspec.DecodeError, UnicodeError):
                 pass
-            sent = _parsed(sent)
-        return applicants.add(number, application_id, sent, self._binder)
+        try:
+            parsed = _parsed(sent) if isinstance(sent, Raw) else sent
+            return applicants.add(number, application_id, parsed, self._binder)
+        except ApplicantError as error:
+            raise applicant_error(error, "applicant") from None
 
     def _read_into(
         self, applicants: Applicants, items: list[Raw], seen: Decoder[Any], plain: Decoder[Any]

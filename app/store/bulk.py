@@ -1,11 +1,11 @@
 """Reading and writing many rows, without SQLAlchemy's cost for each."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Insert, Select, Table, exc
+from sqlalchemy import Connection, Insert, Select, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
 from app.store.types import to_json
@@ -49,12 +49,12 @@ def insert_values(
     for group in in_groups(rows, _ROWS_A_STATEMENT):
         values = ",".join([f"({marks})"] * len(group))
         statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES {values} {on_conflict}"
-        connection.exec_driver_sql(statement, tuple(chain.from_iterable(group)))
+        with closing(connection.connection.cursor()) as cursor:
+            cursor.execute(statement, tuple(chain.from_iterable(group)))
 
 
 def _copy(connection: Connection, target: str, rows: Sequence[Sequence[Any]]) -> None:
     with (
-        _driver_errors_wrapped(connection),
         closing(connection.connection.cursor()) as cursor,
         cursor.copy(f"COPY {target} FROM STDIN") as copy,
     ):
@@ -74,19 +74,10 @@ def stream(connection: Connection, statement: Select[*tuple[Any, ...]], size: in
         # for a whole table means a million index probes where one merge would do.
         options = {"name": "stream", "binary": True}
         connection.exec_driver_sql("SET LOCAL enable_nestloop = off; SET LOCAL jit = off")
-    with _driver_errors_wrapped(connection), closing(connection.connection.cursor(**options)) as cursor:
+    with closing(connection.connection.cursor(**options)) as cursor:
         cursor.execute(compiled.string, parameters)
         while rows := cursor.fetchmany(size):
             yield list(rows)
-
-
-@contextmanager
-def _driver_errors_wrapped(connection: Connection) -> Iterator[None]:
-    driver_error = connection.dialect.loaded_dbapi.Error
-    try:
-        yield
-    except driver_error as error:
-        raise exc.DBAPIError.instance(None, None, error, driver_error) from error
 
 
 def insert_if_new(connection: Connection, table: Table) -> Insert:

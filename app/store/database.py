@@ -26,6 +26,16 @@ class Database:
         url = _parse_url(settings.database_url.get_secret_value())
         self.file = Path(url.database or "").resolve() if url.get_backend_name() == "sqlite" else None
         self.engine = _sqlite_engine(self.file) if self.file else _postgres_engine(url)
+        # Bulk work goes to the driver itself, whose errors SQLAlchemy does not wrap.
+        driver = self.engine.dialect.loaded_dbapi
+        self._outages: tuple[type[Exception], ...] = (
+            *(
+                getattr(source, name)
+                for source in (exc, driver)
+                for name in ("OperationalError", "InterfaceError")
+            ),
+            exc.TimeoutError,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets connections of its own."""
@@ -41,22 +51,27 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with _failures_as_unavailable(), self.engine.connect() as connection:
-            yield connection
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except self._outages as error:
+            raise UnavailableError(
+                "database_unavailable", "The database cannot be reached or written to. Retry shortly."
+            ) from error
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction, durable once the block is left. Keep it short: on SQLite scoring waits for it."""
         with self.read() as connection, self.writers_turn(), connection.begin():
             if self.file:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                connection.connection.cursor().execute("BEGIN IMMEDIATE")
             yield connection
 
     def for_heavy_writing(self) -> "Database":
         """The same database, through connections that spend memory to write faster."""
         other = Database(self.settings)
         if other.file:
-            _on_connect(other.engine, "cache_size=-32000", "temp_store=MEMORY", "wal_autocheckpoint=500")
+            _on_connect(other.engine, "cache_size=-32000", "temp_store=MEMORY", "wal_autocheckpoint=2000")
         return other
 
     def writers_turn(self) -> AbstractContextManager[None]:
@@ -75,16 +90,6 @@ def _locked(path: str) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-@contextmanager
-def _failures_as_unavailable() -> Iterator[None]:
-    try:
-        yield
-    except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
-        raise UnavailableError(
-            "database_unavailable", "The database cannot be reached or written to. Retry shortly."
-        ) from error
 
 
 def _parse_url(text: str) -> URL:

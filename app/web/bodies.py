@@ -21,13 +21,9 @@ _FILE = {"schema": {"type": "string", "format": "binary"}}
 
 
 class ReadyJson(Response):
-    """JSON that is already bytes, without the cost of working out its headers."""
+    """JSON that is already bytes."""
 
-    status_code, background = 200, None
-
-    def __init__(self, body: bytes) -> None:
-        self.body = body
-        self.raw_headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    media_type = "application/json"
 
 
 def file_body(example: dict[str, Any]) -> dict[str, Any]:

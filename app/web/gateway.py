@@ -1,10 +1,8 @@
-"""Every request passes here first. It gets an id, and its key is checked before any of its body is read."""
+"""A request to the app passes here first, and its key is checked before any of its body is read."""
 
-import random
 import re
 import time
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
 from functools import partial
 
 from fastapi import APIRouter, FastAPI
@@ -20,17 +18,16 @@ from app.services.keys import Caller
 from app.web import pages, problems
 from app.web.bodies import MAX_JSON_BYTES
 from app.web.context import Context
-from app.web.telemetry import Served
+from app.web.telemetry import request_id_for
 
 # Every other path needs a key, so a new route is closed until it is named here.
 _OPEN = re.compile(rf"/(healthz|readyz|docs|openapi\.json|(docs-)?static/.*)?|{pages.SIGN_IN}")
-_CALLERS_ID = re.compile(rb"[\w.:-]{1,100}")
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
 _CLIENT_LEFT = 499
 
 
 def error_response(error: Exception, scope: Scope) -> Response:
-    path = _own_path(scope)
+    path = own_path(scope)
     if pages.is_page(path):
         return pages.error_page(error, scope)
     is_inference = path == "/v2" or path.startswith("/v2/")
@@ -50,10 +47,7 @@ class Gateway:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status = time.perf_counter(), 0
         headers = scope["header"] = dict(scope["headers"])
-        given_id = headers.get(b"x-request-id")
-        request_id = (
-            given_id if given_id and _CALLERS_ID.fullmatch(given_id) else b"%016x" % random.getrandbits(64)
-        )
+        request_id = request_id_for(headers.get(b"x-request-id"))
         scope["request_id"], scope["context"] = request_id.decode(), self._context
         scope["content_length"] = int(headers.get(b"content-length", 0))
 
@@ -74,7 +68,19 @@ class Gateway:
         except Exception as error:
             if not status:
                 await error_response(error, scope)(scope, receive, tag)
-        self._record(scope, status, time.perf_counter() - started)
+        self._context.journal.note_requests(
+            [request_id],
+            scope["user"].name if "user" in scope else None,
+            scope["method"] if scope["method"] in _METHODS else "other",
+            scope["route"].path if "route" in scope else "none",
+            status,
+            started,
+        )
+
+    def holder_of(self, authorization: bytes) -> Awaitable[Caller]:
+        if secret := _bearer(authorization):
+            return self._keys.get(secret)
+        raise UnauthorizedError("key_needed", "Send an API key in the header `Authorization: Bearer KEY`.")
 
     async def _serve(
         self,
@@ -83,7 +89,7 @@ class Gateway:
         send: Callable[[Message], Awaitable[None]],
         headers: dict[bytes, bytes],
     ) -> None:
-        path = _own_path(scope)
+        path = own_path(scope)
         if not _OPEN.fullmatch(path):
             scope["user"] = await self._identify(scope, path, headers)
         if "\0" in path or b"%00" in scope["query_string"]:
@@ -92,37 +98,34 @@ class Gateway:
             for route in self._direct:
                 if match := route.path_regex.match(path):
                     scope["route"], scope["path_params"] = route, match.groupdict()
+                    if "failure" in scope:  # of the burst that it came in
+                        raise scope["failure"]
                     response = await route.endpoint(Request(scope, receive))
                     await response(scope, receive, send)
                     return
         await self._app(scope, receive, send)
 
     def _identify(self, scope: Scope, path: str, headers: dict[bytes, bytes]) -> Awaitable[Caller]:
-        scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
-        if secret and scheme.lower() == b"bearer":
-            return self._keys.get(secret.strip().decode(errors="replace"))
+        authorization = headers.get(b"authorization", b"")
         # The API never takes the cookie, so no other site can make a browser call it.
-        if pages.is_page(path) and (token := Request(scope).cookies.get(pages.SESSION_COOKIE)):
+        if (
+            pages.is_page(path)
+            and not _bearer(authorization)
+            and (token := Request(scope).cookies.get(pages.SESSION_COOKIE))
+        ):
             return self._sessions.get(token)
-        raise UnauthorizedError("key_needed", "Send an API key in the header `Authorization: Bearer KEY`.")
+        return self.holder_of(authorization)
 
-    def _record(self, scope: Scope, status: int, seconds: float) -> None:
-        served = Served(
-            time=datetime.now(UTC),
-            request_id=scope["request_id"],
-            caller=scope["user"].name if "user" in scope else None,
-            method=scope["method"] if scope["method"] in _METHODS else "other",
-            route=scope["route"].path if "route" in scope else "none",
-            status=status,
-            seconds=seconds,
-        )
-        self._context.journal.note_request(served)
+
+def _bearer(authorization: bytes) -> str:
+    scheme, _, secret = authorization.partition(b" ")
+    return secret.strip().decode(errors="replace") if scheme.lower() == b"bearer" else ""
 
 
 def _has_large_body(scope: Scope, headers: dict[bytes, bytes]) -> bool:
     return scope["content_length"] > MAX_JSON_BYTES or b"transfer-encoding" in headers
 
 
-def _own_path(scope: Scope) -> str:
+def own_path(scope: Scope) -> str:
     path: str = scope["path"]
     return path.removeprefix(scope["root_path"])

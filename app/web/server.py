@@ -5,6 +5,8 @@ import signal
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import cast
 
 import uvicorn
 import uvloop
@@ -14,10 +16,11 @@ from app.services.log import group_commit
 from app.services.scoring import Scoring
 from app.store.database import Database
 from app.web.app import create_app
+from app.web.bursts import Bursts
 from app.web.context import Context
 from app.web.gateway import Gateway
 from app.web.offload import Offload
-from app.web.protocol import JoiningProtocol
+from app.web.protocol import Protocol
 from app.web.routers import scoring
 from app.web.telemetry import Journal
 
@@ -46,7 +49,7 @@ async def _serve(database: Database, listener: socket.socket) -> None:
     config = uvicorn.Config(
         gateway,
         interface="asgi3",
-        http=JoiningProtocol,
+        http=cast("type[Protocol]", partial(Protocol, Bursts(gateway, context).take)),
         ws="none",
         lifespan="off",
         log_config=None,

@@ -26,7 +26,7 @@ from app.cli import main
 
 @event.listens_for(Engine, "before_cursor_execute")
 def die(connection, cursor, statement, *_):
-    if "CREATE TABLE predictions" in statement:
+    if "CREATE TABLE log_index" in statement:
         os.kill(os.getpid(), signal.SIGKILL)
 
 main(["migrate"])

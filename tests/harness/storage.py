@@ -46,6 +46,11 @@ def logged_ids(server):
     )
 
 
+def is_indexing(server):
+    with server.database() as connection:
+        return connection.scalar(select(func.count()).where(~tables.log_blocks.c.is_indexed)) > 0
+
+
 def _readable(cell):
     is_compressed = isinstance(cell, bytes) and cell.startswith(zstandard.FRAME_HEADER)
     return zstandard.decompress(cell) if is_compressed else cell

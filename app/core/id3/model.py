@@ -37,10 +37,10 @@ class DecisionTree:
         return sum(not node.split for node in self.tree.nodes)
 
     def estimate(self, row: Row, reasons_from: float = 2.0) -> Estimate:
-        return self._estimates[self.tree.ends((row,))[0]]
+        return self.estimates[self.tree.ends((row,))[0]]
 
     def estimate_all(self, rows: Iterable[Row], reasons_from: float = 2.0) -> list[Estimate]:
-        estimates = self._estimates
+        estimates = self.estimates
         return [estimates[end] for end in self.tree.ends(rows)]
 
     def features_used(self, row: Row) -> Collection[int]:
@@ -68,12 +68,13 @@ class DecisionTree:
             "signature": self.signature._asdict(),
             "params": dict(self.params),
             "nodes": self.tree.to_data(),
-            "impacts": [list(map(list, estimate.impacts)) for estimate in self._estimates],
+            "impacts": [list(map(list, estimate.impacts)) for estimate in self.estimates],
         }
 
     def _set_impacts(self, impacts: Sequence[Impacts]) -> None:
         pairs = zip(self.tree.nodes, impacts, strict=True)
-        self._estimates = [Estimate(node.probabilities, reasons) for node, reasons in pairs]
+        # By node.
+        self.estimates = [Estimate(node.probabilities, reasons) for node, reasons in pairs]
 
 
 def load(data: dict[str, Any]) -> DecisionTree:

@@ -6,8 +6,8 @@ one character for the band of the score and of each feature. Joined traces can b
 
 import struct
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from operator import call
+from collections.abc import Sequence
+from math import inf, nextafter
 from typing import Any
 
 from app.core.policy import Decision
@@ -30,7 +30,9 @@ def read_probability(digits: str) -> float:
 class Tracer:
     def __init__(self, profile: Profile) -> None:
         self._score_bands = profile.score_bands
-        self._banders = [_bander(feature) for feature in profile.features]
+        self._banders = [
+            (_NumberBands if each.is_number else _CategoryBands)(each) for each in profile.features
+        ]
 
     def result(self, decision: Decision | None, probability: float) -> str:
         """The part after the month."""
@@ -39,27 +41,45 @@ class Tracer:
 
     def bands(self, rows: Sequence[Row]) -> list[str]:
         """The last part, for each row."""
-        banders = self._banders
-        return ["".join(map(call, banders, row)) for row in rows]
+        if not rows:
+            return []
+        width = len(self._banders) + 1
+        table = bytearray(b" ") * (width * len(rows))
+        for place, (bander, column) in enumerate(zip(self._banders, zip(*rows, strict=True), strict=True)):
+            table[place::width] = bander(column)
+        return table.decode().split()
 
 
-class _CategoryBands(dict[str | None, str]):
-    def __missing__(self, category: str) -> str:
-        return UNSEEN
-
-
-def _bander(feature: Feature) -> Callable[[Any], str]:
-    if not feature.is_number:
+class _CategoryBands(dict[str | None, int]):
+    def __init__(self, feature: Feature) -> None:
         last = len(feature.counts) - 1
-        names = {category: BAND_NAMES[min(rank, last)] for rank, category in enumerate(feature.categories)}
-        return _CategoryBands([*names.items(), (None, MISSING)]).__getitem__
-    edges, low, high = feature.edges, feature.low or 0.0, feature.high or 0.0
+        self.update({each: ord(BAND_NAMES[min(rank, last)]) for rank, each in enumerate(feature.categories)})
+        self[None] = ord(MISSING)
 
-    def band(value: float | None) -> str:
-        if value is None:
-            return MISSING
-        if low <= value <= high or feature.covers(value):
-            return BAND_NAMES[bisect_left(edges, value)]
-        return BELOW if value < low else ABOVE
+    def __missing__(self, category: str) -> int:
+        return ord(UNSEEN)
 
-    return band
+    def __call__(self, column: Sequence[Any]) -> bytes:
+        return bytes(map(self.__getitem__, column))
+
+
+class _NumberBands:
+    """The name changes only at certain numbers, so one search among those finds it."""
+
+    def __init__(self, feature: Feature) -> None:
+        exact = [each for each in (feature.low, feature.high, *feature.special_codes) if each is not None]
+        self._ends = sorted(
+            {*feature.edges, *exact, *(nextafter(each, -inf) for each in (0.0, *exact)), -inf}
+        )
+        names = [MISSING, *(_number_band(feature, value) for value in (*self._ends[1:], inf))]
+        self._names = "".join(names).encode()
+
+    def __call__(self, column: Sequence[Any]) -> bytes:
+        ends, names = self._ends, self._names
+        return bytes([names[0 if value is None else bisect_left(ends, value)] for value in column])
+
+
+def _number_band(feature: Feature, value: float) -> str:
+    if feature.covers(value):
+        return BAND_NAMES[bisect_left(feature.edges, value)]
+    return BELOW if value < (feature.low or 0.0) else ABOVE

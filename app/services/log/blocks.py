@@ -59,7 +59,7 @@ class Entry:
 
 class _Compressor(threading.local):
     def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+        self.compress = zstandard.ZstdCompressor(level=-1, write_checksum=True).compress
 
 
 _compressor = _Compressor()

@@ -60,16 +60,14 @@ class GroupCommit:
         self._stream: asyncio.StreamWriter | None = None
         self._task = self._loop.create_task(self._keep_a_writer())
 
-    def submit(
-        self, write: Write, item: object, rows: int = 1, done: asyncio.Future[Any] | None = None
-    ) -> asyncio.Future[Any]:
+    def submit(self, write: Write, item: object, rows: int = 1) -> asyncio.Future[Any]:
         """Done once the item is durable. It is stored whole or not at all."""
         if self._queued >= self._capacity:
             raise UnavailableError(
                 "overloaded", "Too many predictions are waiting to be stored. Retry shortly."
             )
         self._queued += rows
-        self._waiting.append((rows, done := done or self._loop.create_future()))
+        self._waiting.append((rows, done := self._loop.create_future()))
         self._unsent.append((write, item, rows))
         self._send()
         return done

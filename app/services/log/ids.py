@@ -39,8 +39,13 @@ def new_prefix(model_id: int) -> str:
     return f"{model_id:06x}{time.time_ns() // 1000:013x}{random.getrandbits(28):07x}"
 
 
+def template(prefix: str) -> str:
+    """Gives an id when it is applied to a row's number with `%`."""
+    return prefix + "%06x"
+
+
 def for_rows(prefix: str, rows: Iterable[int]) -> list[str]:
-    return [f"{prefix}{row:06x}" for row in rows]
+    return list(map(template(prefix).__mod__, rows))
 
 
 def prefix_of(prediction_id: str) -> str:
@@ -53,7 +58,7 @@ def first_row(row: int) -> int:
 
 
 def block_for(prefix: str, row: int) -> str:
-    return f"{prefix}{first_row(row):06x}"
+    return template(prefix) % first_row(row)
 
 
 def block_of(prediction_id: str) -> str | None:

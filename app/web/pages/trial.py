@@ -70,7 +70,7 @@ async def run_trial(
         result["errors"] = {fault["pointer"]: fault["detail"] for fault in error.extra["errors"]}
     else:
         answer = result["answer"] = Prediction.model_validate_json(answered)
-        shared.journal.note_decisions(run, answer.decision)
+        shared.journal.note_decisions(run, [answer.decision])
         if not options.dry_run:  # so that reloading the result does not log it again
             return redirect(view.link("predictions", answer.id))
     return await asyncio.to_thread(_page, view, shared.database, run.serving, choice, fields, **result)

@@ -119,6 +119,5 @@ async def _infer(
     except InvalidError:
         await context.scoring.abandon(run)
         raise
-    for answer in answers:
-        context.journal.note_decisions(run, answer["decision"])
+    context.journal.note_decisions(run, [answer["decision"] for answer in answers])
     return tensors.response(sent, run.serving, outputs, answers)

@@ -3,11 +3,12 @@
 import asyncio
 import io
 from functools import lru_cache, partial
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, cast
 
 import msgspec
 import orjson
 from fastapi import Query, Request, Response
+from fastapi.routing import APIRoute
 from msgspec import Raw
 from pydantic import ValidationError
 
@@ -61,7 +62,7 @@ class _Envelope(msgspec.Struct, forbid_unknown_fields=True):
 
 
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
-_single_options = lru_cache(maxsize=64)(partial(parse_query, ScoringOptions))
+single_options = lru_cache(maxsize=64)(partial(parse_query, ScoringOptions))
 
 
 @direct.post(
@@ -78,9 +79,9 @@ async def predict(request: Request) -> Response:
     """Answers only once the prediction is durably stored."""
     scope = request.scope
     scoring, caller, name = scope["context"].scoring, scope["user"], scope["path_params"]["name"]
-    options = _single_options(scope["query_string"])
+    options = single_options(scope["query_string"])
     body = await bodies.read_body(request)
-    application_id, applicant = _unwrap(body)
+    application_id, applicant = unwrap(body)
     ticket = None
     if b"idempotency-key" in scope["header"]:
         ticket = idempotency.ticket_for(
@@ -88,8 +89,11 @@ async def predict(request: Request) -> Response:
         )
     run = await scoring.start(caller, name, options, ticket)
     decision, answer = await scoring.predict(run, application_id, applicant)
-    scope["context"].journal.note_decisions(run, decision)
+    scope["context"].journal.note_decisions(run, [decision])
     return bodies.ReadyJson(answer)
+
+
+SINGLE = cast("APIRoute", direct.routes[-1])
 
 
 @direct.post(
@@ -119,8 +123,7 @@ async def predict_batch(request: Request) -> Response:
         except (InvalidError, TooLargeError):
             await context.scoring.abandon(run)
             raise
-    for decision, count in tally.decisions.items():
-        context.journal.note_decisions(run, decision, count)
+    context.journal.note_decisions(run, tally.decisions)
     return bodies.file_response(tally.preamble, output, "text/csv" if as_csv else "application/json")
 
 
@@ -132,7 +135,7 @@ async def get_schema(
     return inspection.input_schema(serving.profile, f"An applicant for version {serving.number} of {name}")
 
 
-def _unwrap(body: bytes) -> tuple[str | None, Raw | dict[str, object]]:
+def unwrap(body: bytes) -> tuple[str | None, Raw | dict[str, object]]:
     sent: _Envelope | PredictionRequest
     try:
         sent = _ENVELOPE.decode(body)
