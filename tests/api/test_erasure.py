@@ -1,8 +1,10 @@
 import random
 
 import pytest
+from sqlalchemy import select
 
 from app.demo import EXAMPLE_APPLICANT, loan_book
+from app.store.tables import log_blocks
 from tests.harness.client import CREDIT, new_name, refusal
 from tests.harness.server import Server, wait_until
 from tests.harness.storage import places_holding
@@ -145,3 +147,20 @@ def test_sqlite_keeps_no_stray_copy_where_it_has_moved_rows_between_pages(tmp_pa
         for each in erased:
             server.api.ok("DELETE", f"/v1/models/{model}/applications/{each}")
         assert [places_holding(server, each[:18]) for each in erased] == [[]] * 5
+
+
+def test_sqlite_keeps_no_piece_of_a_compressed_block_that_held_the_person(tmp_path):
+    with Server(tmp_path, f"sqlite:///{tmp_path}/loanleaf.db") as server:
+        model = server.api.train_on_loans(100)["model"]
+        # Rewriting the blocks moves their neighbours between pages. No id is long enough to be searched for.
+        for number, applicant in enumerate(loan_book.applicants(60)):
+            server.api.score(
+                model, applicant | {"note": random.Random(number).randbytes(200).hex()}, str(number)
+            )
+        with server.database() as connection:
+            blocks = connection.scalars(select(log_blocks.c.applicants).order_by(log_blocks.c.id)).all()
+        for number in random.Random(0).sample(range(60), 20):
+            server.api.ok("DELETE", f"/v1/models/{model}/applications/{number}")
+            stored = b"".join(file.read_bytes() for file in tmp_path.glob("loanleaf.db*"))
+            assert blocks[number][-100:-60] not in stored
+        assert sum(block[-100:-60] in stored for block in blocks) >= 35

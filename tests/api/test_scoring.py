@@ -301,6 +301,20 @@ def test_csv_answers_keep_text_as_text_and_numbers_as_numbers(api):
     assert (table[-1]["decision"], "`x`" in table[-1]["error"]) == ("", True)
 
 
+@pytest.mark.parametrize("algorithm", ["id3", "knn"])
+def test_a_reason_keeps_names_and_values_as_text_and_words_a_blank_apart(api, algorithm):
+    rows = [
+        {"%s %b": value, "y": label} for value, label in [("%d", "%bad"), (None, "%bad"), ("ok", "good")] * 30
+    ]
+    settings = {"target": "y", "bad_labels": ["%bad"], "allow_leaks": ["%s %b"], "algorithm": algorithm}
+    model = api.train(api.upload(rows), **settings)["model"]
+    answers = api.score_batch(model, [row | {"application_id": "%b"} for row in rows[:2]])
+    assert [(each["application_id"], each["label"]) for each in answers] == [("%b", "%bad")] * 2
+    (given,), (blank,) = (each["reasons"] for each in answers)
+    assert (given["feature"], given["value"], blank["value"]) == ("%s %b", "%d", None)
+    assert given["text"] != blank["text"]
+
+
 def test_a_dry_run_stores_nothing(api, model):
     assert api.score(model, EXAMPLE_APPLICANT, dry_run=True)["id"] is None
     assert api.score_batch(model, [EXAMPLE_APPLICANT], dry_run=True)[0]["id"] is None

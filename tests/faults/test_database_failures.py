@@ -14,6 +14,7 @@ from tests.harness.load import Load
 from tests.harness.postgres import Postgres
 from tests.harness.server import Server, wait_until
 from tests.harness.storage import logged_ids
+from tests.harness.wire import scoring_request, together
 
 
 def readiness(server):
@@ -90,7 +91,9 @@ def test_one_unstorable_row_does_not_fail_the_others_in_its_commit(tmp_path, dat
             ]
             time.sleep(0.5)  # so that they queue up for one commit
         assert [at for at, reply in enumerate(replies) if reply.result().status_code != 200] == [7]
-        assert len(logged_ids(server)) == 20
+        burst = [scoring_request(server.api.key, model, EXAMPLE_APPLICANT, f"A{at}") for at in range(20)]
+        assert [at for at, reply in enumerate(together(server, burst)) if reply.status != 200] == [7]
+        assert len(logged_ids(server)) == 1 + 19 + 19
         assert "A7" not in server.output
 
 

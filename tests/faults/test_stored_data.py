@@ -8,11 +8,15 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import inspect, select, text, update
+from sqlalchemy import MetaData, insert, inspect, select, text, update
 
 from app.demo import EXAMPLE_APPLICANT
+from app.settings import Settings
+from app.store.database import Database
+from app.store.migrate import alembic_config
 from app.store.tables import artifacts, metadata
 from tests.harness.client import refusal
 from tests.harness.server import Process, Server
@@ -88,10 +92,47 @@ def test_a_backup_taken_while_serving_restores_whole(request, tmp_path, new_data
         assert restored.api.train_on_loans(100, model=model)["version"] == 2
 
 
+def restore(release, database_url, folder):
+    """Gives the release's rows by table. Postgres gets them under that release's schema."""
+    file = Path(
+        database_url.removeprefix("sqlite:///") if database_url.startswith("sqlite") else folder / "release"
+    )
+    file.write_bytes(gzip.decompress(release.read_bytes()))
+    with closing(Database(Settings(database_url=f"sqlite:///{file}"))) as source, source.read() as connection:
+        (schema := MetaData()).reflect(connection)
+        rows = {table.name: connection.execute(select(table)).all() for table in schema.sorted_tables}
+    if not database_url.startswith("sqlite"):
+        with closing(Database(Settings(database_url=database_url))) as target, target.write() as connection:
+            command.upgrade(alembic_config(connection), rows.pop("alembic_version")[0].version_num)
+            for name in filter(rows.get, rows):
+                connection.execute(insert(schema.tables[name]), [row._asdict() for row in rows[name]])
+    return rows
+
+
+def test_the_log_of_the_first_schema_is_migrated_whole(tmp_path, database_url):
+    before = restore(RELEASES[0], database_url, tmp_path)["predictions"]
+    with Server(tmp_path, database_url) as server:
+        api = server.api
+        paths = [f"/v1/models/{model['name']}/predictions" for model in api.everything("/v1/models")]
+        after = {each["id"]: each for path in paths for each in api.everything(path)}
+        assert after.keys() == {row.id for row in before}
+        for row in before:
+            kept = {
+                "applicant": json.loads(row.applicant or "null"),
+                "caller": row.caller,
+                **json.loads(row.answer),
+            }
+            assert after[row.id] | kept == after[row.id]
+            assert bool(after[row.id]["erased_at"]) == bool(row.erased_at)
+        own = sorted(row.id for row in before if row.application_id == "L1-0000001")
+        found = api.everything("/v1/models/credit/predictions", application_id="L1-0000001")
+        assert [each["id"] for each in reversed(found)] == own != []
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_a_database_from_each_release_opens_and_reproduces_its_predictions(tmp_path, release):
-    (tmp_path / "loanleaf.db").write_bytes(gzip.decompress(release.read_bytes()))
-    with Server(tmp_path, None) as server:
+def test_a_database_from_each_release_opens_and_reproduces_its_predictions(tmp_path, database_url, release):
+    restore(release, database_url, tmp_path)
+    with Server(tmp_path, database_url) as server:
         api, replayed = server.api, 0
         for model in api.everything("/v1/models"):
             path = f"/v1/models/{model['name']}"

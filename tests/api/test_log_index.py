@@ -1,0 +1,83 @@
+"""The log is stored in blocks and indexed later. Neither may show in what is read from it."""
+
+from contextlib import closing, contextmanager
+
+import pytest
+
+from app.demo import EXAMPLE_APPLICANT, loan_book
+from app.services.log import index
+from app.settings import Settings
+from app.store.database import Database
+from tests.harness.client import refusal
+from tests.harness.server import Process, Server, wait_until
+from tests.harness.storage import is_indexing, places_holding
+
+LOG = "/v1/models/risk/predictions"
+
+
+@pytest.fixture
+def unindexed(tmp_path, database_url):
+    """A server whose worker has stopped, so that nothing is indexed unless a call needs it."""
+    with Server(tmp_path, database_url, "--no-worker") as server:
+        with Process(tmp_path, database_url, "worker"):
+            server.api.train_on_loans(300, model="risk")
+        yield server
+
+
+def test_a_batch_with_gaps_is_read_back_whole_across_blocks(api, model):
+    rows = list(loan_book.loans(1300, seed=1))
+    for at in (0, 249, 250, *range(500, 750), 1299):
+        rows[at] = rows[at] | {"income": "lots"}
+    answers = [each for each in api.score_batch(model, rows) if "error" not in each]
+    path = f"/v1/models/{model}/predictions"
+    listed = api.everything(path, limit=124)[::-1]
+    assert [(each["id"], each["score"]) for each in listed] == [
+        (each["id"], each["score"]) for each in answers
+    ]
+    for each in (listed[0], listed[247], listed[248], listed[-1]):
+        assert api.read(f"/v1/predictions/{each['id']}") == each
+        assert api.everything(path, application_id=each["application_id"]) == [each]
+    for absent in (f"{listed[0]['id'][:-6]}{row:06x}" for row in (0, 1, 250, 501, 1301)):
+        refusal(api.get(f"/v1/predictions/{absent}"), 404)
+
+
+def test_an_application_is_found_before_and_after_it_is_indexed(unindexed):
+    def found():
+        return {
+            name: [each["id"] for each in api.everything(LOG, application_id=name)]
+            for name in [*names, "", "a_"]
+        }
+
+    api, names = unindexed.api, ["a", "A", "ab", "a%", 'ü"\\,', "null"]
+    expected = {name: [api.score("risk", EXAMPLE_APPLICANT, name)["id"]] for name in names} | {
+        "": [],
+        "a_": [],
+    }
+    api.score("risk", EXAMPLE_APPLICANT)
+    assert (found(), is_indexing(unindexed)) == (expected, True)
+    assert api.read("/v1/models/risk/monitoring")["predictions"] == 7
+    assert (found(), is_indexing(unindexed)) == (expected, False)
+    expected["a"].insert(0, api.score("risk", EXAMPLE_APPLICANT, "a")["id"])
+    assert found() == expected
+
+
+def test_a_worker_indexes_the_log_unasked(server, api, model):
+    api.score_batch(model, loan_book.applicants(10))
+    assert wait_until(lambda: not is_indexing(server))
+
+
+def test_indexing_does_not_bring_back_someone_erased_meanwhile(unindexed):
+    api, names = unindexed.api, ["zq-erased", "zq-kept"]
+
+    class Interrupted(Database):
+        @contextmanager
+        def write(self):
+            if api.everything(LOG, application_id="zq-erased"):
+                api.ok("DELETE", "/v1/models/risk/applications/zq-erased")
+            with super().write() as connection:
+                yield connection
+
+    api.score_batch("risk", [EXAMPLE_APPLICANT | {"application_id": name} for name in names])
+    with closing(Interrupted(Settings(database_url=unindexed.database_url))) as database:
+        index.catch_up_all(database)
+    assert ["log_index" in places_holding(unindexed, name) for name in names] == [False, True]
