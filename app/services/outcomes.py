@@ -17,7 +17,7 @@ from app.services.applicants import read_application_id
 from app.services.keys import Caller
 from app.services.log import index
 from app.services.registry import VersionRow
-from app.store.bulk import insert_rows
+from app.store.bulk import insert_rows, look_up
 from app.store.database import Database
 from app.store.tables import log_blocks, log_index, outcomes, versions
 from app.store.types import now, to_micros
@@ -114,18 +114,14 @@ def _store(
     caller: Caller,
     receipt: OutcomeReceipt,
 ) -> None:
-    logged = select(log_index.c.application_id).where(
-        index.of_model(connection, model_id), log_index.c.application_id.in_(reported)
-    )
+    logged = select(log_index.c.application_id).where(index.of_model(connection, model_id))
     if (confined_to := predictions.confined_to(caller)) is not None:
         scored_by = select(log_blocks.c.caller).where(log_blocks.c.id == log_index.c.block_id)
         logged = logged.where(scored_by.scalar_subquery() == confined_to)
-    matched = set(connection.scalars(logged))
+    matched = set(look_up(connection, logged, log_index.c.application_id, reported).scalars())
     earlier = select(*outcomes.c["application_id", "outcome_key", "created_by"]).filter_by(model_id=model_id)
     before = {}
-    for application_id, key, reporter in connection.execute(
-        earlier.where(outcomes.c.application_id.in_(matched))
-    ):
+    for application_id, key, reporter in look_up(connection, earlier, outcomes.c.application_id, matched):
         # Anyone can score any id, so having scored it gives a scorer no right to another caller's report.
         if confined_to in (None, reporter):
             before[application_id] = key

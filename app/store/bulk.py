@@ -1,11 +1,24 @@
 """Reading and writing many rows, without SQLAlchemy's cost for each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Insert, Select, Table
+from sqlalchemy import (
+    ARRAY,
+    Column,
+    Connection,
+    Insert,
+    Result,
+    Select,
+    Table,
+    Text,
+    func,
+    literal,
+    select,
+    true,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from app.store.types import to_json
@@ -78,6 +91,19 @@ def stream(connection: Connection, statement: Select[*tuple[Any, ...]], size: in
         cursor.execute(compiled.string, parameters)
         while rows := cursor.fetchmany(size):
             yield list(rows)
+
+
+def look_up(
+    connection: Connection, statement: Select[*tuple[Any, ...]], key: Column[str], values: Collection[str]
+) -> Result[*tuple[Any, ...]]:
+    """For each value that the statement has rows for, at least one of them."""
+    if connection.dialect.name == "sqlite":
+        listed = select(func.json_each(to_json(list(values))).table_valued("value"))
+        return connection.execute(statement.where(key.in_(listed)))
+    # Given IN, Postgres reads the whole of a table that has grown since it was last analysed.
+    wanted = func.unnest(literal(list(values), ARRAY(Text))).table_valued("value").render_derived()
+    probe = statement.where(key == wanted.c.value).limit(1).lateral()
+    return connection.execute(select(probe).select_from(wanted).join(probe, true()))
 
 
 def insert_if_new(connection: Connection, table: Table) -> Insert:

@@ -13,7 +13,7 @@ from app.core.policy import Decision
 from app.services.log import ids, index
 from app.services.log.blocks import BlockRow, Entry, unpack
 from app.services.registry import CHAMPION
-from app.store.bulk import in_groups, stream
+from app.store.bulk import in_groups, look_up, stream
 from app.store.database import Database
 from app.store.tables import alias_changes, log_blocks, log_index, outcomes
 
@@ -75,10 +75,12 @@ def with_outcomes(connection: Connection, entries: Iterable[Entry]) -> Iterator[
         Outcome(),
     )
     for group in in_groups(iter(entries), _ROWS_A_READ):
-        own = reported.filter_by(model_id=ids.model_of(group[0].id)).where(
-            outcomes.c.application_id.in_({entry.application_id for entry in group})
+        own, named = (
+            reported.filter_by(model_id=ids.model_of(group[0].id)),
+            {entry.application_id for entry in group},
         )
-        known = {application_id: Outcome(*rest) for application_id, *rest in connection.execute(own)}
+        found = look_up(connection, own, outcomes.c.application_id, set(filter(None, named)))
+        known = {application_id: Outcome(*rest) for application_id, *rest in found}
         yield from [(entry, known.get(entry.application_id, unknown)) for entry in group]
 
 
