@@ -17,9 +17,9 @@ def between(low: float, high: float) -> float:
 
 def quantile_edges(ordered: Sequence[float], bands: int) -> list[float]:
     """Edges for at most `bands` bands of about equal size; a band for each value if there are few."""
-    distinct = sorted(set(ordered))
+    distinct = set(ordered)
     if len(distinct) <= bands:
-        return [between(low, high) for low, high in pairwise(distinct)]
+        return [between(low, high) for low, high in pairwise(sorted(distinct))]
     edges: list[float] = []
     start = 0
     for left in range(bands, 1, -1):

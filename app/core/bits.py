@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
-from operator import xor
+from operator import itemgetter, xor
 from typing import TypeVar
 
 RecordSet = int
@@ -49,15 +49,24 @@ def bit_planes(codes: bytes) -> list[RecordSet]:
 
 def by_code(codes: bytes, count: int) -> list[RecordSet]:
     """The records of each code, all of which are below `count`."""
-    sets = [everyone(len(codes))]
-    for plane in bit_planes(codes)[: (count - 1).bit_length()]:
-        with_bit = [records & plane for records in sets[: count - len(sets)]]
+    return by_number(bit_planes(codes), count, everyone(len(codes)))
+
+
+def by_number(planes: Sequence[RecordSet], count: int, records: RecordSet) -> list[RecordSet]:
+    """As `by_code`, from the codes' bit planes. Numbers too high for the planes are left off the end."""
+    sets = [records]
+    for plane in planes[: (count - 1).bit_length()]:
+        with_bit = [some & plane for some in sets[: count - len(sets)]]
         sets[: len(with_bit)] = map(xor, sets, with_bit)
         sets += with_bit
     return sets
 
 
-def select(items: Sequence[Item], records: RecordSet) -> list[Item]:
-    """The items at the positions in a set, found from the gaps between its members."""
-    gaps = bin(records)[:1:-1].split("1")[:-1]
-    return [items[rank + skipped] for rank, skipped in enumerate(accumulate(map(len, gaps)))]
+def select(items: Sequence[Item], records: RecordSet) -> Sequence[Item]:
+    """The items at the positions in a set, found from the steps between its members."""
+    steps = bin(records)[:1:-1].replace("1", "\n").splitlines(keepends=True) if records else ()
+    return picked(items, list(accumulate(map(len, steps), initial=-1))[1:])
+
+
+def picked(items: Sequence[Item], positions: Sequence[int]) -> Sequence[Item]:
+    return itemgetter(*positions)(items) if len(positions) > 1 else [items[at] for at in positions]

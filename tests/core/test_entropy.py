@@ -37,4 +37,4 @@ def test_every_record_is_in_the_set_of_its_code(count, size):
     sets = by_code(codes, count)
     assert sets == [having(codes, [code]) for code in range(count)]
     expected = [position for position, code in enumerate(codes) if code == count - 1]
-    assert select(range(size), sets[-1]) == list(members(sets[-1])) == expected
+    assert list(select(range(size), sets[-1])) == list(members(sets[-1])) == expected

@@ -37,6 +37,10 @@ class Coding:
     def size(self) -> int:
         return self.ordered + len(self.apart)
 
+    @cached_property
+    def codes(self) -> range:
+        return range(self.size)
+
     def threshold(self, low: int, high: int) -> float:
         """A threshold between two ordered codes, when a node holds none of those in between."""
         if self.numbers:

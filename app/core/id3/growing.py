@@ -12,12 +12,13 @@ from app.core.id3.records import Records
 from app.core.id3.settings import Settings
 from app.core.id3.splitting import Candidate, Splitter
 from app.core.id3.tree import Node, Tree
+from app.core.id3.two_classes import TwoClassSplitter
 from app.core.learner import Progress
 
 # Gains closer than this are equal but for rounding, and the feature that comes first by name wins.
 TIE = 1e-12
 # Records move to shorter vectors once they fill less than this share of ones that are long enough to matter.
-SPARSE, LONG = 1 / 10, 10_000
+SPARSE, LONG = 1 / 6, 10_000
 
 
 class Draw(NamedTuple):
@@ -135,7 +136,8 @@ def _search(
     sparse = SPARSE * (min(draw.features / len(codings), 1) if draw else 1)
     if frame.size > LONG and 4 * min_leaf <= records.size < sparse * frame.size:
         records.repack()
-    search = Splitter(records, min_leaf, settings.group_categories, most_branches).best
+    splitter = TwoClassSplitter if len(records.counts) == 2 else Splitter
+    search = splitter(records, min_leaf, settings.group_categories, most_branches).best
     if draw:
         return list(islice(filter(None, map(search, draw.shuffled(codings))), draw.features))
     return list(filter(None, map(search, codings)))

@@ -7,14 +7,17 @@ from functools import cached_property, reduce
 from itertools import accumulate, chain
 from math import log2
 from operator import or_, sub, xor
+from struct import Struct
 
-from app.core.bits import RecordSet, by_code, everyone, select
+from app.core.bits import RecordSet, by_code, everyone, picked, select
 from app.core.id3.coding import MAX_NARROW, Coding, encode
 from app.core.learner import Sample
 from app.core.table import Row
 
 # For each class, a count for each of some codes.
 Counts = list[list[int]]
+# For each class, the places of some records in the sample, ascending.
+Positions = Sequence[Sequence[int]]
 
 
 class CodedSample:
@@ -34,7 +37,7 @@ class CodedSample:
             else:
                 table[feature::width] = codes
         # Held record by record, so that gathering a node's records is one pass for all features.
-        self.table = bytes(table)
+        self.coded_rows = [row for (row,) in Struct(f"{width}s").iter_unpack(table)]
         self._sample = sample
         self._rows: list[Row] = []
         self._n_log_n = [0.0]
@@ -63,7 +66,7 @@ class CodedSample:
 class Frame:
     """Records that share a numbering: in a class's vectors, bit i is the record at `positions[class][i]`."""
 
-    def __init__(self, sample: CodedSample, positions: list[list[int]]) -> None:
+    def __init__(self, sample: CodedSample, positions: Positions) -> None:
         self.sample = sample
         self.positions = positions
         self.size = sum(map(len, positions))
@@ -71,11 +74,7 @@ class Frame:
 
     @cached_property
     def _tables(self) -> list[bytes]:
-        table, width = self.sample.table, self.sample.width
-        return [
-            b"".join([table[(start := position * width) : start + width] for position in some])
-            for some in self.positions
-        ]
+        return [b"".join(picked(self.sample.coded_rows, some)) for some in self.positions]
 
     def masks(self, coding: Coding) -> list[list[RecordSet]]:
         """For each class, the records of each code; for an ordered code, with those of all lower ones."""
@@ -101,7 +100,7 @@ class Records:
         self._related: tuple[dict[int, Counts], dict[int, Counts]] = ({}, {})
 
     @classmethod
-    def packed(cls, sample: CodedSample, positions: list[list[int]]) -> "Records":
+    def packed(cls, sample: CodedSample, positions: Positions) -> "Records":
         """The records at these positions, in a frame of their own."""
         return cls(Frame(sample, positions), [everyone(len(some)) for some in positions])
 
@@ -111,7 +110,7 @@ class Records:
         self.vectors = list(map(everyone, self.counts))
 
     @cached_property
-    def positions(self) -> list[list[int]]:
+    def positions(self) -> Positions:
         return list(map(select, self.frame.positions, self.vectors))
 
     def parted(self, choose: Callable[[int], RecordSet]) -> tuple["Records", "Records"]:
@@ -126,13 +125,15 @@ class Records:
             return self._tally_wide(coding)
         feature = coding.feature
         parent, sibling = self._related
+        counts = []
         if feature in sibling and feature in parent:
-            counts = [list(map(sub, *pair)) for pair in zip(parent[feature], sibling[feature], strict=True)]
+            for whole, part in zip(parent[feature], sibling[feature], strict=True):
+                counts.append(list(map(sub, whole, part)))
         else:
-            pairs = zip(self.vectors, self.frame.masks(coding), strict=True)
-            counts = [[(vector & mask).bit_count() for mask in masks] for vector, masks in pairs]
+            for vector, masks in zip(self.vectors, self.frame.masks(coding), strict=True):
+                counts.append([(vector & mask).bit_count() for mask in masks])
         self._tallies[feature] = counts
-        return range(coding.size), counts
+        return coding.codes, counts
 
     def _tally_wide(self, coding: Coding) -> tuple[Sequence[int], Counts]:
         code_at = self.frame.sample.wide[coding.feature]

@@ -39,7 +39,9 @@ class Splitter:
         self.bits = self._bits_in(records.counts)
 
     def best(self, coding: Coding) -> Candidate | None:
-        codes, counts = self.records.tally(coding)
+        return self._best_of(coding, *self.records.tally(coding))
+
+    def _best_of(self, coding: Coding, codes: Sequence[int], counts: Counts) -> Candidate | None:
         if coding.ordered and (ordered := bisect_left(codes, coding.ordered)):
             return self._threshold(coding, codes, counts, ordered)
         sizes = counts[0]
@@ -65,19 +67,12 @@ class Splitter:
     def _two_groups(
         self, coding: Coding, codes: Sequence[int], counts: Counts, places: list[int], sizes: list[int]
     ) -> Candidate | None:
-        least, order, cut = inf, places, 0
+        least, best = inf, None
         for ranked in self._rankings(counts, places, sizes):
             left = self._bits_left([accumulate(map(some.__getitem__, ranked)) for some in counts])
             if (lowest := min(left)) < least:
-                least, order, cut = lowest, ranked, left.index(lowest) + 1
-        if least == inf:
-            return None
-
-        def division() -> Division:
-            ranked_codes = [codes[place] for place in order]
-            return Division(coding, [ranked_codes[:cut], ranked_codes[cut:]])
-
-        return coding.feature, self.bits - least, CHANCE + CHANCE_PER_CATEGORY * (len(places) - 2), division
+                least, best = lowest, partial(cut_ranking, coding, [codes[at] for at in ranked], left)
+        return (coding.feature, self.bits - least, chance_of_grouping(len(places)), best) if best else None
 
     def _threshold(
         self, coding: Coding, codes: Sequence[int], counts: Counts, ordered: int
@@ -87,7 +82,7 @@ class Splitter:
         apart: list[int] = []
         if sum([some[-1] for some in up_to]) < self.records.size:
             apart = [at for at in range(ordered, len(codes)) if any(some[at] for some in counts)]
-        least, cut, joined = inf, 0, apart
+        least, best = inf, None
         for joining in self._choices(counts, apart):
             firsts = up_to
             if joining:
@@ -97,18 +92,12 @@ class Splitter:
             if coding.monotone:
                 self._forbid_reversals(left, firsts, up_to, coding.monotone)
             if (lowest := min(left)) < least:
-                least, cut, joined = lowest, left.index(lowest), joining
-        if least == inf:
-            return None
-
-        def division() -> Division:
-            low = codes[cut] if any(some[cut] for some in up_to) else -1
-            above = min(bisect_left(some, some[cut] + 1) for some in up_to)
-            groups = [[codes[at] for at in joined], [codes[at] for at in apart if at not in joined]]
-            return Division(coding, groups, low, codes[above] if above < ordered else -1)
-
-        chance = CHANCE + CHANCE_PER_LOG_CUT * log(ordered - 1 or 1) + CHANCE_PER_CATEGORY * len(apart)
-        return coding.feature, self.bits - least, chance, division
+                least, best = lowest, partial(cut_numbers, coding, codes, up_to, left, apart, joining)
+        return (
+            (coding.feature, self.bits - least, chance_of_threshold(ordered, len(apart)), best)
+            if best
+            else None
+        )
 
     def _choices(self, counts: Counts, apart: list[int]) -> list[list[int]]:
         """The sets of apart places that are worth trying in the first branch."""
@@ -140,16 +129,7 @@ class Splitter:
 
     def _bits_left(self, firsts: Sequence[Iterable[int]]) -> list[float]:
         """What remains after each of some two-way splits, given the counts of its first branch."""
-        t, totals, size = self.t, self.records.counts, self.records.size
-        least, most = self.min_leaf, size - self.min_leaf
-        if len(totals) == 2:  # Most of a fit is spent here, so the usual case is spelt out.
-            all_a, all_b = totals  # The brackets make rounding the same whichever class comes first.
-            return [
-                t[n] + t[size - n] - ((t[a] + t[all_a - a]) + (t[b] + t[all_b - b]))
-                if least <= (n := a + b) <= most
-                else inf
-                for a, b in zip(*firsts, strict=True)
-            ]
+        totals, least, most = self.records.counts, self.min_leaf, self.records.size - self.min_leaf
         return [
             self._bits_in(row) + self._bits_in(list(map(sub, totals, row)))
             if least <= sum(row) <= most
@@ -159,3 +139,33 @@ class Splitter:
 
     def _bits_in(self, counts: Sequence[int]) -> float:
         return self.t[sum(counts)] - fsum(map(self.t.__getitem__, counts))
+
+
+def chance_of_grouping(categories: int) -> float:
+    return CHANCE + CHANCE_PER_CATEGORY * (categories - 2)
+
+
+def chance_of_threshold(ordered: int, apart: int) -> float:
+    return CHANCE + CHANCE_PER_LOG_CUT * log(ordered - 1 or 1) + CHANCE_PER_CATEGORY * apart
+
+
+def cut_ranking(coding: Coding, ranked: Sequence[int], left: list[float]) -> Division:
+    """The ranked codes, parted where the fewest bits are left."""
+    cut = left.index(min(left)) + 1
+    return Division(coding, [ranked[:cut], ranked[cut:]])
+
+
+def cut_numbers(
+    coding: Coding,
+    codes: Sequence[int],
+    up_to: Sequence[Sequence[int]],
+    left: list[float],
+    apart: Sequence[int] = (),
+    joining: Sequence[int] = (),
+) -> Division:
+    """The cut that leaves the fewest bits. Of the `apart` places, those `joining` take the first branch."""
+    cut = left.index(min(left))
+    low = codes[cut] if any(some[cut] for some in up_to) else -1
+    above = min(bisect_left(some, some[cut] + 1) for some in up_to)
+    groups = [[codes[at] for at in joining], [codes[at] for at in apart if at not in joining]]
+    return Division(coding, groups, low, codes[above] if above < len(left) else -1)
