@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 
-from app.core.knn.planes import Planes, look_up
+from app.core.bits import bit_planes
+from app.core.knn.planes import Planes
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Codes:
         return Codes([bytes(compress(layer, kept)) for layer in self.layers])
 
     def planes(self) -> Planes:
-        *lower, top = self.layers
-        planes = [plane for layer in lower for plane in look_up(layer, range(256))]
-        return [*planes, *look_up(top, range(max(top, default=0) + 1))]
+        planes = [plane for layer in self.layers for plane in bit_planes(layer)]
+        while planes and not planes[-1]:
+            planes.pop()
+        return planes

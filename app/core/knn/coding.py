@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from math import isfinite
@@ -10,7 +10,7 @@ from typing import Any
 
 from app.core.banding import quantile_edges
 from app.core.learner import MANY_RARE
-from app.core.table import Value
+from app.core.table import Row, Value
 
 # A number's bands take the first codes. These follow, and then the values that have a code of their own.
 BLANK, UNSEEN, RARE, FIRST_VALUE = range(4)
@@ -63,13 +63,20 @@ class Coder:
         }
 
 
-def code_row(coders: Sequence[Coder], row: Sequence[Any]) -> list[int]:
-    return [
-        coder.known.get(value, coder.otherwise)
-        if coder.edges is None or value in coder.known
-        else bisect_left(coder.edges, value)
-        for coder, value in zip(coders, row, strict=True)
-    ]
+def row_coder(coders: Sequence[Coder]) -> Callable[[Row], list[int]]:
+    parts = [(at, coder.known, coder.edges, coder.otherwise) for at, coder in enumerate(coders)]
+
+    def code_row(row: Sequence[Any]) -> list[int]:
+        return [
+            known.get(row[at], otherwise)
+            if edges is None
+            else known[value]
+            if (value := row[at]) in known
+            else bisect_left(edges, value)
+            for at, known, edges, otherwise in parts
+        ]
+
+    return code_row
 
 
 def by_value(values: Sequence[Any], ids: Sequence[str], rare_below: int, most: int | None = None) -> Coder:

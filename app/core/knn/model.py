@@ -7,7 +7,7 @@ from typing import Any
 
 from app.core.bits import members
 from app.core.knn import reasons
-from app.core.knn.coding import Coder, code_row
+from app.core.knn.coding import Coder, row_coder
 from app.core.knn.metrics import Metric
 from app.core.knn.search import Found, Index, Records, nearest_among, rings
 from app.core.knn.voting import Vote
@@ -34,6 +34,7 @@ class Neighbours:
     ) -> None:
         self._params = dict(params)
         self._coders = coders
+        self._code_row = row_coder(coders)
         self._metric = metric
         self._credit = credit
         self._reference = reference
@@ -49,8 +50,9 @@ class Neighbours:
         return dict(self._params)
 
     def estimate(self, row: Row, reasons_from: float = 2.0) -> Estimate:
-        codes = code_row(self._coders, row)
-        probabilities = self._vote.probabilities(*self.search(codes, self._vote.k))
+        codes = self._code_row(row)
+        found, prior = self.search(codes, self._vote.k)
+        probabilities = self._vote.probabilities(found, prior)
         if self._reference and probabilities[BAD] >= reasons_from:
             return Estimate(probabilities, self._impacts(codes, probabilities[BAD]))
         return Estimate(probabilities)
@@ -78,7 +80,7 @@ class Neighbours:
 
     def neighbours(self, row: Row, limit: int) -> list[tuple[str, float, int]]:
         """The id, distance and class of up to `limit` of the records that vote; nearest first, ties by id."""
-        found, _ = self.search(code_row(self._coders, row), self._vote.k)
+        found, _ = self.search(self._code_row(row), self._vote.k)
         blocks = {part.block for part, _ in found}
         stored = {block: (block.records().ids, block.labels.unpack()) for block in blocks}
         voters: list[tuple[int, str, int]] = []
@@ -135,7 +137,7 @@ class Neighbours:
         if self._metric.axis is None:
             return self._index.nearest(codes, 0, k), self._class_shares
         score, home, level = self._metric.axis.locate(codes)
-        risk = logistic(max(-SUREST, min(score, SUREST)))
+        risk = logistic(SUREST if score > SUREST else -SUREST if score < -SUREST else score)
         return self._index.nearest([*codes, level], home, k), (1 - risk, risk)
 
     def _codes_of_good_loans(self, position: int) -> list[int]:

@@ -6,19 +6,25 @@ The numbers are held as bit planes: plane b is the set of records whose number h
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
-from app.core.bits import RecordSet, everyone, having
+from app.core.bits import RecordSet, by_number, everyone
 
 Planes = Sequence[RecordSet]
 
 _FIRST_RECORDS = everyone(2048)
 
 
-def look_up(codes: bytes, table: Sequence[int]) -> Planes:
-    """The numbers `table[code]`."""
-    return [
-        having(codes, (code for code, number in enumerate(table) if number >> bit & 1))
-        for bit in range(max(table).bit_length())
-    ]
+def look_up(planes: Planes, table: Sequence[int], records: RecordSet) -> Planes:
+    """The numbers `table[number]`."""
+    by_entry: dict[int, RecordSet] = {}
+    for entry, holders in zip(table, by_number(planes, len(table), records), strict=False):
+        if entry and holders:
+            by_entry[entry] = by_entry.get(entry, 0) | holders
+    found = [0] * max(by_entry, default=0).bit_length()
+    for entry, holders in by_entry.items():
+        for bit in range(entry.bit_length()):
+            if entry >> bit & 1:
+                found[bit] |= holders
+    return found
 
 
 def add(numbers: Iterable[Planes]) -> Planes:

@@ -34,12 +34,16 @@ def mean_effects(score: RiskScore, approved: Sequence[Sequence[int]]) -> list[fl
 def by_score(score: RiskScore, means: Sequence[float], codes: Sequence[int], probability: float) -> Impacts:
     """How far the probability falls if a feature's effect on the log-odds is its mean among the approved."""
     excess = list(map(sub, map(getitem, score.effects, codes), means))
-    probability = min(max(probability, 1e-6), 0.999)  # an unsmoothed vote can be unanimous
+    if not 1e-6 <= probability <= 0.999:  # an unsmoothed vote can be unanimous
+        probability = min(max(probability, 1e-6), 0.999)
     log_odds = log(probability / (1 - probability))
-    worst = sorted(range(len(excess)), key=excess.__getitem__, reverse=True)[:MOST_REASONS]
-    return tuple(
-        [(at, probability - logistic(log_odds - excess[at])) for at in worst if excess[at] > NEGLIGIBLE]
-    )
+    impacts = []
+    for largest in sorted(excess)[: -MOST_REASONS - 1 : -1]:
+        if largest > NEGLIGIBLE:
+            at = excess.index(largest)
+            excess[at] = 0  # so that an equal excess finds the next feature
+            impacts.append((at, probability - logistic(log_odds - largest)))
+    return tuple(impacts)
 
 
 def typical_codes(coder: Coder, codes: Sequence[int]) -> Typical:

@@ -1,10 +1,12 @@
 """The exact neighbour search. Records are held in blocks, and a block is searched all at once."""
 
 import json
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from functools import partial
 from heapq import merge
-from itertools import groupby, starmap
-from operator import getitem, itemgetter
+from itertools import groupby, repeat, starmap
+from math import prod
+from operator import call, getitem, itemgetter
 from sys import getsizeof
 from threading import Lock
 from typing import Any, NamedTuple
@@ -17,6 +19,12 @@ from app.core.knn.terms import Compared, Term
 CACHE_BYTES = 128 * 2**20
 # So that one column with a code for every record cannot take the whole cache.
 CACHED_CODES = 512
+MOST_COMBINATIONS = 256
+# How many of a block's records show which codes are in use.
+_GLANCE = 1000
+
+# The positions of the terms whose planes are added in advance.
+Groups = Sequence[Sequence[int]]
 
 
 class Records(NamedTuple):
@@ -65,33 +73,42 @@ class _Allowance:
             return True
 
 
-class _ReadyPlanes(dict[int, Planes]):
-    """One term's distances to a block's records, by the applicant's code.
+class _ReadyPlanes(dict[Any, Planes]):
+    """Distances to a block's records, by the applicant's code for one term or codes for several.
 
     Threads that miss together work out the same planes, so it does not matter whose are kept.
     """
 
-    def __init__(self, term: Term, codes: Codes, allowance: _Allowance) -> None:
-        self._term = term
-        self._column = Compared(codes)
+    def __init__(self, measure: Callable[[Any], Planes], allowance: _Allowance) -> None:
+        self._measure = measure
         self._allowance = allowance
 
-    def __missing__(self, code: int) -> Planes:
-        planes = tuple(self._term.measure(code, self._column))
+    def __missing__(self, key: Any) -> Planes:
+        planes = tuple(self._measure(key))
         if len(self) < CACHED_CODES and self._allowance.spend(planes):
-            self[code] = planes
+            self[key] = planes
         return planes
 
 
 class Block:
-    def __init__(self, records: Records, terms: Sequence[Term], classes: int, allowance: _Allowance) -> None:
+    def __init__(
+        self, records: Records, terms: Sequence[Term], groups: Groups, classes: int, allowance: _Allowance
+    ) -> None:
         self.size = len(records.ids)
         self.everyone = everyone(self.size)
         self.labels = records.labels
         self.columns = records.columns
         label_planes = records.labels.planes()
         self.by_class = [equal(label_planes, label, self.everyone) for label in range(classes)]
-        self.ready = [_ReadyPlanes(*pair, allowance) for pair in zip(terms, self.columns, strict=True)]
+        self.ready = [
+            _ReadyPlanes(partial(term.measure, column=Compared(codes)), allowance)
+            for term, codes in zip(terms, self.columns, strict=True)
+        ]
+        self._keys = [itemgetter(*group) for group in groups]
+        self._sums = [
+            _ReadyPlanes(partial(_summed, key(self.ready)), allowance) if group[1:] else key(self.ready)
+            for group, key in zip(groups, self._keys, strict=True)
+        ]
         # Ids are seldom read, and take a fifth of the memory as one text.
         self._ids = json.dumps(list(records.ids))
 
@@ -99,7 +116,27 @@ class Block:
         return Records(json.loads(self._ids), self.labels, self.columns)
 
     def measure(self, codes: Sequence[int]) -> Planes:
-        return add(map(getitem, self.ready, codes))
+        return add(map(getitem, self._sums, map(call, self._keys, repeat(codes))))
+
+
+def _summed(ready: Sequence[_ReadyPlanes], codes: Sequence[int]) -> Planes:
+    return add(map(getitem, ready, codes))
+
+
+def _grouped(blocks: Sequence[Records]) -> Groups:
+    """Terms with so few codes between them that their sum can be kept for every combination."""
+    # The sums may take half of the cache, at about a bit for each record, term and combination.
+    bits = sum(len(block.ids) * len(block.columns) for block in blocks)
+    most = min(MOST_COMBINATIONS, 4 * CACHE_BYTES // max(bits, 1))
+    columns = max(blocks, key=lambda block: len(block.ids)).columns
+    variety = [len(set(codes.take(range(_GLANCE)).unpack())) for codes in columns]
+    groups: list[list[int]] = []
+    for term in sorted(range(len(columns)), key=variety.__getitem__):
+        if groups and prod(variety[at] for at in (*groups[-1], term)) <= most:
+            groups[-1].append(term)
+        else:
+            groups.append([term])
+    return groups
 
 
 class Measured(NamedTuple):
@@ -122,9 +159,9 @@ Found = tuple[Measured, RecordSet]
 class Index:
     """Each block of difference adds `step` to a distance, which gives every block a lower bound."""
 
-    def __init__(self, blocks: Iterable[Records], terms: Sequence[Term], classes: int, step: int) -> None:
-        allowance = _Allowance()
-        self.blocks = [Block(records, terms, classes, allowance) for records in blocks]
+    def __init__(self, blocks: Sequence[Records], terms: Sequence[Term], classes: int, step: int) -> None:
+        allowance, groups = _Allowance(), _grouped(blocks)
+        self.blocks = [Block(records, terms, groups, classes, allowance) for records in blocks]
         self.classes = classes
         self._visits = [
             sorted(

@@ -52,7 +52,7 @@ class Lookup:
         return max(map(max, self.table))
 
     def measure(self, code: int, column: Compared) -> Planes:
-        return look_up(column.codes.layers[0], self.table[code])
+        return look_up(column.planes, self.table[code], column.records)
 
 
 Term = Gap | Lookup
