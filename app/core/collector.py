@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Each of its passes would walk the whole sample, which comes to a fifth of a fit."""
+    """Each of its passes would walk all the records, which comes to a fifth of a fit or an import."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

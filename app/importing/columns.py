@@ -10,8 +10,8 @@ from app.core.values import as_text, fold
 from app.errors import InvalidError
 from app.importing.notes import quoted
 from app.importing.options import Limits
-from app.importing.source import Block, Cell, Source, twin_columns
-from app.importing.spool import Spool, Spooled
+from app.importing.source import SEPARATOR, Block, Cell, Source, twin_columns
+from app.importing.spool import CELL_BYTES, Spool, Spooled
 
 _PLAIN = {str, int, float, type(None)}
 
@@ -41,8 +41,11 @@ class RawTable:
             limits.check_table(len(self.lines), len(self.columns.keys() | spellings.keys()))
             for key, names in spellings.items():
                 column = self.columns.setdefault(key, RawColumn(names[0].strip() or "unnamed"))
-                cells = self._plain(_merged(source, block, names), column.name, start)
-                column.pieces[start] = spool.put(cells, len(cells))
+                cells = _merged(source, block, names)
+                try:
+                    column.pieces[start] = _spooled_texts(cells, spool)
+                except TypeError:
+                    column.pieces[start] = spool.put(self._plain(cells, column.name, start), len(cells))
             on_block()
         if short and not source.omits_trailing_blanks:
             raise InvalidError("bad_row", short[0])
@@ -74,6 +77,13 @@ class RawTable:
                     "Send an array of flat objects, or one flat object a line.",
                 )
         return [as_text(cell) if isinstance(cell, bool) else cell for cell in cells]
+
+
+def _spooled_texts(cells: list[str], spool: Spool) -> Spooled:
+    """Joined, they take a tenth of the memory and are quicker to store. Other cells raise TypeError."""
+    joined = SEPARATOR.join(cells)
+    fetch = spool.put(joined, len(joined) // CELL_BYTES + 1)
+    return lambda: fetch().split(SEPARATOR)
 
 
 def _merged(source: Source, block: Block, names: list[str]) -> list[Any]:

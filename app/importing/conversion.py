@@ -1,26 +1,25 @@
 """Reads a whole column in its settled format, or refuses it by line."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import compress, filterfalse
+from itertools import filterfalse
 
 from app.core.table import Value
-from app.core.values import BadValueError, ColumnFormat, as_text, category_key, cell_reader
+from app.core.values import BadValueError, ColumnFormat, as_text, cell_reader
 from app.core.values.dates import parse_date
 from app.core.values.numbers import parse_number
 from app.errors import InvalidError
+from app.importing.bulk_numbers import plain_numbers, undressed_numbers
 from app.importing.conventions import CONVENTION, convention
 from app.importing.distinct import SLICE
-from app.importing.evidence import SEPARATOR, Evidence, shapes
+from app.importing.evidence import Evidence
 from app.importing.notes import quoted
 from app.importing.options import ReadOptions
 from app.importing.source import Cell
 
 _SETTLED_BY = {"number": "decimal=point or decimal=comma", "date": "day_first=true or day_first=false"}
 _WORTH_BULK = 200
-_DRESSING = " \xa0\u202f'%$€£)"
-_UNDRESSED = {".": str.maketrans("(", "-", _DRESSING + ","), ",": str.maketrans("(,", "-.", _DRESSING + ".")}
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,9 @@ def read_values(
     values: list[Value] = []
     for start in range(0, len(column.cells), SLICE):
         cells = column.cells[start : start + SLICE]
+        if numbers := plain_numbers(cells, format):
+            values += numbers
+            continue
         by_cell = _read_distinct(column, cells, format, read)
         if format.unit == "%" and not is_type_given:
             _check_percentages(column, by_cell)
@@ -108,7 +110,7 @@ def _read_distinct(
     distinct = dict.fromkeys(cells)
     values: dict[Cell, Value] = {}
     if format.type == "number" and len(distinct) > _WORTH_BULK:
-        values.update(_bulk_numbers([cell for cell in distinct if type(cell) is str], format))
+        values.update(undressed_numbers([cell for cell in distinct if type(cell) is str], format))
     if len(distinct) > SLICE // 2:
         read = cell_reader(format)  # cells that do not repeat gain nothing from a cache
     cell = None
@@ -151,22 +153,3 @@ def read_ids(column: ColumnCells) -> list[Value]:
                 "Make the ids unique, or leave id_column out.",
             )
     return ids
-
-
-def _bulk_numbers(texts: list[str], format: ColumnFormat) -> Iterable[tuple[str, float]]:
-    """Strips and converts texts in a few calls, for each shape on which that agrees with the reader."""
-    if format.fractions or any(parse_number(category_key(word)) for word in format.missing):
-        return ()
-    read, table = cell_reader(format), _UNDRESSED[format.decimal or "."]
-
-    def agrees(shape: str) -> bool:
-        try:
-            return "e" not in shape.lower() and float(shape.translate(table)) == read(shape)
-        except ValueError:
-            return False
-
-    all_shapes = shapes(texts)
-    verdicts = {shape: agrees(shape) for shape in set(all_shapes)}
-    texts = list(compress(texts, map(verdicts.__getitem__, all_shapes)))
-    plain = SEPARATOR.join(texts).translate(table).split(SEPARATOR) if texts else []
-    return zip(texts, map((0.0).__add__, map(float, plain)), strict=True)  # adding 0.0 makes 0.0 of -0.0

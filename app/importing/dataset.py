@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import IO
 
+from app.core.collector import collector_paused
 from app.core.table import ColumnType, Value
 from app.core.values import ColumnFormat
 from app.importing.columns import RawTable
@@ -52,45 +53,58 @@ def read_dataset(
 ) -> Iterator[Dataset]:
     """With `known`, the file must have just those columns, and they come back in that order and format."""
     with ExitStack() as cleanup:
-        notes, spool = Notes(), Spool(cleanup)
-        content, size = unpacked(file, limits, cleanup)
-        expected = [*(known or ()), *([id_column] if id_column else ())]
-        source = open_source(content, options, limits, expected, notes, cleanup)
-        table = RawTable(source, limits, spool, lambda: progress(0.4 * content.tell() / size))
-        columns = kept_columns(table, source, expected, notes)
-        if known is not None:
-            columns = in_known_order(columns, known)
-        id_name = column_named(columns, id_column, "id_column") if id_column else None
-        if known is None:
-            types = {column_named(columns, name, "type"): given for name, given in options.types.items()}
+        yield _read(file, options, limits, id_column, known, progress, cleanup)
+
+
+@collector_paused()
+def _read(
+    file: IO[bytes],
+    options: ReadOptions,
+    limits: Limits,
+    id_column: str | None,
+    known: Mapping[str, ColumnFormat] | None,
+    progress: Callable[[float], None],
+    cleanup: ExitStack,
+) -> Dataset:
+    notes, spool = Notes(), Spool(cleanup)
+    content, size = unpacked(file, limits, cleanup)
+    expected = [*(known or ()), *([id_column] if id_column else ())]
+    source = open_source(content, options, limits, expected, notes, cleanup)
+    table = RawTable(source, limits, spool, lambda: progress(0.4 * content.tell() / size))
+    columns = kept_columns(table, source, expected, notes)
+    if known is not None:
+        columns = in_known_order(columns, known)
+    id_name = column_named(columns, id_column, "id_column") if id_column else None
+    if known is None:
+        types = {column_named(columns, name, "type"): given for name, given in options.types.items()}
+    else:
+        types = {name: format.type for name, format in known.items()}
+    if id_name:
+        types[id_name] = "text"
+
+    formats, evidence = {}, {}
+    for name, column in columns.items():
+        missing = options.missing + (known[name].missing if known else ())
+        formats[name], evidence[name] = _study(name, table.cells(column), types.get(name), missing, notes)
+        progress(0.4 + 0.25 * len(formats) / len(columns))
+    settle = new_formats if known is None else later_formats
+    formats = settle(known or formats, evidence, options, source.decimal)
+
+    infos, pieces = [], []
+    step = max(_BLOCK_CELLS // len(columns), 1)
+    for name, column in columns.items():
+        cells = ColumnCells(name, table.cells(column), table.where)
+        if name == id_name:
+            format, values = ColumnFormat("text"), read_ids(cells)
         else:
-            types = {name: format.type for name, format in known.items()}
-        if id_name:
-            types[id_name] = "text"
-
-        formats, evidence = {}, {}
-        for name, column in columns.items():
-            missing = options.missing + (known[name].missing if known else ())
-            formats[name], evidence[name] = _study(name, table.cells(column), types.get(name), missing, notes)
-            progress(0.4 + 0.25 * len(formats) / len(columns))
-        settle = new_formats if known is None else later_formats
-        formats = settle(known or formats, evidence, options, source.decimal)
-
-        infos, pieces = [], []
-        step = max(_BLOCK_CELLS // len(columns), 1)
-        for name, column in columns.items():
-            cells = ColumnCells(name, table.cells(column), table.where)
-            if name == id_name:
-                format, values = ColumnFormat("text"), read_ids(cells)
-            else:
-                format, values = read_values(cells, formats[name], evidence[name], options, name in types)
-            infos.append(
-                describe(name, known[name], values) if known else _with_scale(describe(name, format, values))
-            )
-            pieces.append([spool.put(values[at : at + step], step) for at in range(0, len(values), step)])
-            del cells, values
-            progress(0.65 + 0.35 * len(infos) / len(columns))
-        yield Dataset(infos, len(table.lines), id_name, notes.skipped, notes.warnings, pieces)
+            format, values = read_values(cells, formats[name], evidence[name], options, name in types)
+        infos.append(
+            describe(name, known[name], values) if known else _with_scale(describe(name, format, values))
+        )
+        pieces.append([spool.put(values[at : at + step], step) for at in range(0, len(values), step)])
+        del cells, values
+        progress(0.65 + 0.35 * len(infos) / len(columns))
+    return Dataset(infos, len(table.lines), id_name, notes.skipped, notes.warnings, pieces)
 
 
 def _study(

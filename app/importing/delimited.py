@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from app.core.values.numbers import parse_number
 from app.errors import InvalidError, LoanleafError, TooLargeError
-from app.importing.options import Limits
+from app.importing.options import SPARE_COLUMNS, Limits
 from app.importing.sheet import Sheet
 from app.importing.source import NumberedRow
 
@@ -50,25 +50,38 @@ class _LineFeed:
     def __init__(self, blocks: Iterator[str], limits: Limits) -> None:
         self._blocks = blocks
         self._limits = limits
-        self.record_start = 0  # the line, once parsing has begun
+        # Once parsing has begun: the line on which the reader's record starts, and what parts its cells.
+        self.record_start = 0
+        self.delimiter = ""
 
     def __iter__(self) -> Iterator[list[str]]:
         unfinished = ""
-        seen_start, length = 0, 0
+        seen_start = length = fed = 0
         for block in filter(None, self._blocks):
-            lines = io.StringIO(unfinished + block, newline="").readlines()
+            text = unfinished + block
+            lines = io.StringIO(text, newline="").readlines()
             self._limits.check_record(max(map(len, lines)))
             unfinished = lines.pop()  # even a final \r may be half of \r\n
-            yield lines
+            is_outside_quotes = self.record_start == fed + 1 and '"' not in text
+            fed += len(lines)
+            yield self._emptied(lines) if is_outside_quotes else lines
             length = length + len(block) if seen_start == self.record_start > 0 else 0
             seen_start = self.record_start
             self._limits.check_record(length)
         yield [unfinished]
 
+    def _emptied(self, lines: list[str]) -> list[str]:
+        """A line of bare delimiters is blank, and need not be parsed unless it is wide enough to refuse."""
+        mark = self.delimiter
+        widest = mark * (self._limits.max_columns + SPARE_COLUMNS - 1)
+        return [
+            "\n" if line[0] == mark and widest.startswith(line.rstrip("\r\n")) else line for line in lines
+        ]
+
 
 def _rows(lines: Iterator[str], delimiter: str, padded: bool, feed: _LineFeed) -> Iterator[NumberedRow]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, strict=True)
-    feed.record_start = 1
+    feed.record_start, feed.delimiter = 1, delimiter
     try:
         for row in reader:
             yield feed.record_start, row

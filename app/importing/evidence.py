@@ -9,9 +9,8 @@ from app.core.values import fold
 from app.core.values.dates import parse_date
 from app.core.values.formats import EXPORTED_MISSING, USUAL_MISSING
 from app.core.values.numbers import WrittenNumber, parse_number
+from app.importing.source import SEPARATOR
 
-# No cell holds NUL, so many cells can be joined with it and handled in one call.
-SEPARATOR = "\0"
 _LEADING_ZERO = re.compile(r"0(?<![0-9.,]0)")
 _ONES = str.maketrans("0123456789\1", "11111111110")
 

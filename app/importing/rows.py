@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import IO, Any
 
+from app.core.collector import collector_paused
 from app.core.values import ColumnFormat, fold
 from app.importing.containers import open_source, unpacked
 from app.importing.conventions import CONVENTION, later_formats
@@ -59,12 +60,14 @@ def read_rows(
         source = open_source(content, options, limits, known, notes, cleanup)
         written = {fold(name): name for name, format in known.items() if format.type in CONVENTION}
         blocks, rows, differs = [], 0, False
-        for block in source.blocks():
-            blocks.append(spool.put(tuple(block), block.cell_count))
-            rows += len(block.records)
-            differs = differs or any(
-                _may_differ(cells, known[name], source) for name, cells in _columns(source, block, written)
-            )
+        with collector_paused():
+            for block in source.blocks():
+                blocks.append(spool.put(tuple(block), block.cell_count))
+                rows += len(block.records)
+                differs = differs or any(
+                    _may_differ(cells, known[name], source)
+                    for name, cells in _columns(source, block, written)
+                )
         evidence = _evidence(source, blocks, written, known) if differs else {}
         yield Rows(
             later_formats(known, evidence, options, source.decimal), rows, notes.skipped, source, blocks

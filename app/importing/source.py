@@ -9,6 +9,9 @@ from app.importing.notes import quoted
 Cell = str | int | float | None
 NumberedRow = tuple[int, list[Any]]
 
+# No cell holds NUL, so many cells can be joined with it and handled in one call.
+SEPARATOR = "\0"
+
 
 class Block(NamedTuple):
     """`broken` and `short` say, by position, what is wrong with a record as a whole."""

@@ -11,7 +11,9 @@ from typing import IO, Any, TypeVar
 T = TypeVar("T")
 Spooled = Callable[[], Any]
 
-_CELLS_IN_MEMORY = 500_000
+# About what a cell takes as an object of its own.
+CELL_BYTES = 50
+_CELLS_IN_MEMORY = 1_000_000
 
 
 class Spool:
