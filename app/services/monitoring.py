@@ -5,7 +5,7 @@ from itertools import chain
 
 from sqlalchemy import Connection, and_, case, select
 
-from app.core.serving import drift
+from app.core.serving import counting, drift
 from app.schemas.monitoring import Monitoring, MonitoringQuery, Month
 from app.services import aliases, artifacts, prediction_ids
 from app.services.outcomes import label_keys
@@ -32,8 +32,8 @@ def monitor(database: Database, name: str, query: MonitoringQuery) -> Monitoring
         earlier = [version.result["suggested_policy"], *served]
         cutoffs = [policy.approve_below, *(each["approve_below"] for each in earlier)] if policy else []
         baseline = drift.Baseline(profile, cutoffs, validation and validation["auc"])
-        by_month = drift.count_by_month(profile, _marked_traces(connection, version, query))
-    overall = drift.Counts(profile)
+        by_month = counting.count_by_month(profile, _marked_traces(connection, version, query))
+    overall = counting.Counts(profile)
     for counts in by_month.values():
         overall.merge(counts)
     months = [
@@ -49,16 +49,16 @@ def _marked_traces(
 ) -> Iterator[Iterable[str]]:
     log = predictions.c
     own = (log.version_id == version.id, prediction_ids.in_period(version.model_id, query.since, query.until))
-    anonymous = select(log.trace + drift.NO_MARK).where(
+    anonymous = select(log.trace + counting.NO_MARK).where(
         *own, log.application_id.is_(None), log.trace.is_not(None)
     )
     yield from map(chain.from_iterable, stream(connection, anonymous, _ROWS_A_CHUNK))
 
     mark = case(
-        (outcomes.c.outcome_key.is_(None), drift.NO_MARK),
-        (outcomes.c.outcome_key.in_(label_keys(version, "good_labels")), drift.GOOD_MARK),
-        (outcomes.c.outcome_key.in_(label_keys(version, "bad_labels")), drift.BAD_MARK),
-        else_=drift.PENDING_MARK,
+        (outcomes.c.outcome_key.is_(None), counting.NO_MARK),
+        (outcomes.c.outcome_key.in_(label_keys(version, "good_labels")), counting.GOOD_MARK),
+        (outcomes.c.outcome_key.in_(label_keys(version, "bad_labels")), counting.BAD_MARK),
+        else_=counting.PENDING_MARK,
     )
     same_loan = and_(outcomes.c.model_id == version.model_id, outcomes.c.application_id == log.application_id)
     named = select(log.application_id, log.trace + mark).select_from(
