@@ -13,7 +13,7 @@ from app.core import knn
 from app.core.knn.coding import by_rank, by_value
 from app.core.learner import Sample
 from app.core.table import Column, Value
-from app.demo import loan_book
+from benchmarks.loan_sample import loan_sample
 from benchmarks.measure import Comparison, Cost, compare, markdown, timed
 
 SIZES = (100_000, 1_000_000)
@@ -30,7 +30,7 @@ def run(sizes: Sequence[int] = SIZES) -> list[Comparison]:
     comparisons: list[Comparison] = []
     with threadpool_limits(1):
         for size in sizes:
-            book = _loan_book(size + QUERIES)
+            book = loan_sample(size + QUERIES)
             comparisons += _overlap(book, size)
             comparisons += _learned(book, size)
     return comparisons
@@ -114,21 +114,6 @@ def _codes(column: Column, book: Sample) -> np.ndarray:
     else:
         coder = by_value(column.values, book.ids, rare_below=1)
     return np.array(coder.code_all(column.values), dtype=np.uint8)
-
-
-def _loan_book(count: int) -> Sample:
-    features = {name: [] for name in sorted(loan_book.FEATURES)}
-    labels, ids = [], []
-    for loan in loan_book.loans(count):
-        for name, values in features.items():
-            values.append(float(loan[name]) if isinstance(loan[name], int) else loan[name])
-        labels.append(int(loan[loan_book.TARGET] == loan_book.BAD_LABEL))
-        ids.append(loan[loan_book.ID])
-    columns = [
-        Column(name, "number" if name in loan_book.NUMBERS else "category", values)
-        for name, values in features.items()
-    ]
-    return Sample(columns, labels, 2, ids, credit=True)
 
 
 if __name__ == "__main__":

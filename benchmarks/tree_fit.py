@@ -7,8 +7,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from app.core import id3
 from app.core.learner import Sample
-from app.core.table import Column
-from app.demo import loan_book
+from benchmarks.loan_sample import loan_sample
 from benchmarks.measure import Comparison, compare, markdown, timed
 
 SIZES = (30_000, 100_000, 1_000_000)
@@ -22,7 +21,7 @@ def run(sizes: tuple[int, ...] = SIZES) -> list[Comparison]:
 
 
 def _compare(size: int) -> Comparison:
-    sample = _sample(size)
+    sample = loan_sample(size)
     peer = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=MIN_LEAF, random_state=0)
     return compare(
         f"Core tree fit, {size:,} records",
@@ -31,23 +30,6 @@ def _compare(size: int) -> Comparison:
         timed(partial(peer.fit, _matrix(sample), np.array(sample.labels))),
         rounds=5 if size <= 100_000 else 3,
     )
-
-
-def _sample(size: int) -> Sample:
-    values: dict[str, list] = {name: [] for name in sorted(loan_book.FEATURES)}
-    labels, ids = [], []
-    for loan in loan_book.loans(size):
-        labels.append(int(loan[loan_book.TARGET] == loan_book.BAD_LABEL))
-        ids.append(str(loan[loan_book.ID]))
-        for name, column in values.items():
-            column.append(loan[name])
-    features = [
-        Column(name, "number", [None if value is None else float(value) for value in column])
-        if name in loan_book.NUMBERS
-        else Column(name, "category", column)
-        for name, column in values.items()
-    ]
-    return Sample(features, labels, 2, ids, credit=True)
 
 
 def _matrix(sample: Sample) -> np.ndarray:

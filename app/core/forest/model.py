@@ -8,8 +8,9 @@ from typing import Any
 from app.core.collector import collector_paused
 from app.core.forest.finder import EndFinder
 from app.core.id3.model import DecisionTree, Signature
-from app.core.id3.reasons import Impacts, Reference, ranked, rises
+from app.core.id3.reasons import Reference, rises
 from app.core.id3.tree import Tree, importances
+from app.core.impacts import Impacts, ranked
 from app.core.learner import BAD, Estimate, Params
 from app.core.table import Row, Value
 

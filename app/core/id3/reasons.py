@@ -1,21 +1,17 @@
 """How much each feature on a path raised the probability of bad above what approved applicants get."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
-from operator import itemgetter
 from typing import Any
 
 from app.core.bits import RecordSet, everyone, having
 from app.core.id3.tree import STOP, Split, Tree
+from app.core.impacts import NEGLIGIBLE, ranked
+from app.core.impacts import Impacts as Impacts
 from app.core.learner import BAD
 from app.core.table import Value
 
-Impacts = tuple[tuple[int, float], ...]
-
-MAX_REASONS = 4
-# A smaller rise is rounding.
-NEGLIGIBLE = 1e-9
 # The approved applicants are represented by at most this many.
 REFERENCE_SIZE = 2000
 
@@ -81,12 +77,6 @@ def rises(tree: Tree, reference: Reference) -> list[float]:
             if tree.nodes[child].split:
                 following[child] = {**by_feature, split.feature: alike & taking[branch]}
     return result
-
-
-def ranked(impacts: Iterable[tuple[int, float]]) -> Impacts:
-    """The largest rises; between equal ones, the feature that comes first."""
-    raised = [pair for pair in impacts if pair[1] > NEGLIGIBLE]
-    return tuple(sorted(raised, key=itemgetter(1), reverse=True)[:MAX_REASONS])
 
 
 def node_impacts(tree: Tree, reference: Reference) -> list[Impacts]:

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 from app.core.bits import members
+from app.core.impacts import Impacts
 from app.core.knn import reasons
 from app.core.knn.coding import Coder, row_coder
 from app.core.knn.metrics import Metric
@@ -148,7 +149,7 @@ class Neighbours:
             if label == GOOD
         ]
 
-    def _impacts(self, codes: list[int], probability: float) -> reasons.Impacts:
+    def _impacts(self, codes: list[int], probability: float) -> Impacts:
         if self._metric.axis:
             return reasons.by_score(self._metric.axis.score, self._reference, codes, probability)
         measured = self._index.measure(codes, 0)

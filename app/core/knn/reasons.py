@@ -1,10 +1,11 @@
 """Which features raised an applicant's risk above the average approved applicant's."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
 from math import fsum, log
 from operator import getitem, sub
 
+from app.core.impacts import MOST_REASONS, NEGLIGIBLE, Impacts, ranked
 from app.core.knn.coding import Coder
 from app.core.knn.planes import smallest
 from app.core.knn.risk_score import RiskScore
@@ -12,16 +13,12 @@ from app.core.knn.search import CACHED_CODES, Index
 from app.core.learner import BAD
 from app.core.logistic import logistic
 
-Impacts = tuple[tuple[int, float], ...]
 # A feature's typical codes among the approved, each with the share of them that it stands for.
 Typical = Sequence[tuple[int, float]]
 
-MOST_REASONS = 4
 TYPICAL_CODES = 3
 # Under overlap and gower, how many of the likeliest reasons are put to the test.
 SUSPECTS = 6
-# Anything smaller is rounding error.
-NEGLIGIBLE = 1e-9
 
 
 def mean_effects(score: RiskScore, approved: Sequence[Sequence[int]]) -> list[float]:
@@ -100,9 +97,4 @@ def by_trial(
         for at in suspects
     )
     # Where no single change moves the vote, the features' own bad rates still show what counts against.
-    return _largest(tried) or _largest(enumerate(excess))
-
-
-def _largest(impacts: Iterable[tuple[int, float]]) -> Impacts:
-    raising = [impact for impact in impacts if impact[1] > NEGLIGIBLE]
-    return tuple(sorted(raising, key=lambda impact: -impact[1])[:MOST_REASONS])
+    return ranked(tried) or ranked(enumerate(excess))
