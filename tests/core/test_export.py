@@ -9,7 +9,8 @@ import pytest
 
 from app.core.export import to_pmml, to_sql
 from app.errors import InvalidError
-from tests.core.tree_samples import NAMES, awkward, fit, read_sample, rows_of, sample_of, strangers
+from tests.core.learners import rows_of
+from tests.core.tree_samples import NAMES, awkward, fit, read_sample, sample_of, strangers
 from tests.data import public_file
 
 AUTO = {"min_leaf": 2, "max_leaves": 100, "shrinkage": 30, "guide_trees": 0}

@@ -6,7 +6,8 @@ from app.core import forest
 from app.core.forest import fitting
 from app.core.id3.reasons import Reference, rises
 from app.core.impacts import ranked
-from tests.core.tree_samples import NAMES, awkward, columns_of, fit, loans, risk, sample_of, strangers
+from tests.core.learners import columns_of
+from tests.core.tree_samples import NAMES, awkward, fit, loans, risk, sample_of, strangers
 
 SETTINGS = {"trees": 12, "min_leaf": 1, "max_leaves": 200, "shrinkage": 3, "features_per_node": 2}
 

@@ -14,19 +14,8 @@ from app.core import forest, id3
 from app.core.id3 import guide
 from app.core.id3.tuning import loss
 from app.errors import InvalidError
-from tests.core.tree_samples import (
-    NAMES,
-    awkward,
-    columns_of,
-    fit,
-    loans,
-    read_sample,
-    risk,
-    rows_of,
-    sample_of,
-    stored,
-    strangers,
-)
+from tests.core.learners import columns_of, reloaded, rows_of
+from tests.core.tree_samples import NAMES, awkward, fit, loans, read_sample, risk, sample_of, strangers
 from tests.data import TEXTBOOK
 
 both = pytest.mark.parametrize("algorithm", [id3, forest])
@@ -123,12 +112,13 @@ def test_alone_in_a_batch_and_after_storage_the_answer_is_the_same(algorithm, pr
     model.set_reference(columns_of(sample))
     rows = [*strangers(sample), (None,) * 4]
     alone = [model.estimate(row, 0.3) for row in rows]
-    assert stored(model, algorithm).estimate_all(rows, 0.3) == alone
+    assert reloaded(model).estimate_all(rows, 0.3) == alone
     assert all(sum(estimate.probabilities) == pytest.approx(1) for estimate in alone)
 
 
 def test_the_hash_seed_does_not_matter():
     script = (
+        "from tests.core.learners import columns_of\n"
         "from tests.core.tree_samples import *; from app.core import forest; sample = awkward(0, 300)\n"
         "for model in fit(sample, 'auto'), fit(sample, 'auto', forest, trees=5):\n"
         "    model.set_reference(columns_of(sample)); print(model.to_data())"

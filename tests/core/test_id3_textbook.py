@@ -7,7 +7,8 @@ from pydantic import TypeAdapter
 
 from app.core import id3
 from app.core.entropy import information_gain
-from tests.core.tree_samples import NAMES, awkward, fit, loans, read_sample, risk, rows_of, sample_of, stored
+from tests.core.learners import reloaded, rows_of
+from tests.core.tree_samples import NAMES, awkward, fit, loans, read_sample, risk, sample_of
 from tests.data import TEXTBOOK, public_file
 
 
@@ -147,7 +148,7 @@ def test_being_blank_can_be_the_whole_split():
 @pytest.mark.parametrize("preset", ["textbook", "auto"])
 def test_replaying_the_training_rows_gives_every_nodes_counts(make, preset):
     sample = make()
-    tree = stored(
+    tree = reloaded(
         fit(sample, preset, min_leaf=2, max_leaves=300, shrinkage=0, guide_trees=3 * (preset == "auto"))
     ).tree
     ends = zip(tree.ends(rows_of(sample)), sample.labels, strict=True)
@@ -172,7 +173,7 @@ def test_equal_rows_with_opposite_outcomes_end_in_a_mixed_leaf_without_a_label()
 def test_a_tree_may_be_deeper_than_the_call_stack():
     model = fit(sample_of("GB" * 600, n=range(1200)))
     model.set_reference([[0.0, 2.0]])
-    model = stored(model)
+    model = reloaded(model)
     assert max(len(rule.conditions) for rule in model.rules(NAMES)) > 1000
     assert model.describe(NAMES).records == 1200
     assert [risk(model, float(n)) for n in range(1200)] == [0, 1] * 600

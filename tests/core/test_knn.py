@@ -12,20 +12,18 @@ from app.core import knn
 from app.core.knn import tuning
 from app.core.learner import BAD, GOOD
 from app.errors import InvalidError
-from tests.core.test_knn_support import (
+from tests.core.knn_samples import (
     METRICS,
-    columns_of,
     fit,
     five_applicants,
     loan_history,
     new_applicants,
-    reloaded,
     risk,
-    rows_of,
     sample_of,
     tuned,
     with_reference,
 )
+from tests.core.learners import columns_of, reloaded, rows_of
 
 
 class TestFiveApplicants:

@@ -6,17 +6,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from app.core.learner import BAD, GOOD, MANY_RARE
-from tests.core.test_knn_support import (
-    METRICS,
-    fit,
-    loan_history,
-    new_applicants,
-    reloaded,
-    risk,
-    rows_of,
-    sample_of,
-    tuned,
-)
+from tests.core.knn_samples import METRICS, fit, loan_history, new_applicants, risk, sample_of, tuned
+from tests.core.learners import reloaded, rows_of
 from tests.data import public_file
 
 

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from app.core.learner import BAD, GOOD
-from tests.core.test_knn_support import METRICS, columns_of, fit, reloaded, rows_of, sample_of
+from tests.core.knn_samples import METRICS, fit, sample_of
+from tests.core.learners import columns_of, reloaded, rows_of
 
 
 @pytest.mark.parametrize("preset", ["textbook", "auto"])

@@ -6,17 +6,8 @@ import pytest
 
 from app.core.knn import fitting, learned, search
 from app.core.learner import BAD, GOOD
-from tests.core.test_knn_support import (
-    METRICS,
-    book,
-    fit,
-    new_applicants,
-    reloaded,
-    risk,
-    rows_of,
-    sample_of,
-    tuned,
-)
+from tests.core.knn_samples import METRICS, book, fit, new_applicants, risk, sample_of, tuned
+from tests.core.learners import reloaded, rows_of
 
 
 def random_table(rng):

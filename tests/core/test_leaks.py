@@ -4,17 +4,8 @@ from dataclasses import replace
 import pytest
 
 from benchmarks import accuracy
-from tests.core.training_tables import (
-    QUICK,
-    loans,
-    refusal,
-    rows_of,
-    table,
-    trained,
-    values,
-    warned,
-    with_columns,
-)
+from tests.core.training_runs import QUICK, refusal, trained, warned
+from tests.core.training_tables import loans, rows_of, table, values, with_columns
 from tests.data import public_file
 
 BOOK = loans(1000)

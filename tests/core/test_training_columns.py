@@ -6,18 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.core.training_tables import (
-    column,
-    left_out,
-    loans,
-    refusal,
-    table,
-    textbook,
-    trained,
-    values,
-    warned,
-    with_columns,
-)
+from tests.core.training_runs import left_out, refusal, trained, warned
+from tests.core.training_tables import column, loans, table, textbook, values, with_columns
 
 BOOK = loans(120)
 RNG = random.Random(0)

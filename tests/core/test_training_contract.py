@@ -16,21 +16,8 @@ from pydantic import TypeAdapter
 
 from app.core import evaluation
 from app.core.training import LEARNERS, Report, TrainingSpec, train
-from tests.core.training_tables import (
-    ALGORITHMS,
-    QUICK,
-    column,
-    loans,
-    refusal,
-    risk,
-    risks,
-    row,
-    rows_of,
-    table,
-    trained,
-    values,
-    with_columns,
-)
+from tests.core.training_runs import ALGORITHMS, QUICK, refusal, risk, risks, row, trained
+from tests.core.training_tables import column, loans, rows_of, table, values, with_columns
 
 pytestmark = pytest.mark.parametrize("algorithm", ALGORITHMS)
 both_presets = pytest.mark.parametrize("preset", ["auto", "textbook"])
@@ -91,7 +78,7 @@ def test_identical_columns_give_the_same_model_in_either_order(algorithm):
 
 def test_another_hash_seed_gives_the_same_model(algorithm):
     script = (
-        "from tests.core.training_tables import *\n"
+        "from tests.core.training_runs import *; from tests.core.training_tables import *\n"
         f"model = trained(loans(200), {algorithm!r})\n"
         "print(model.learner.to_data(), model.report, model.validation, model.sample.ids)"
     )

@@ -5,17 +5,8 @@ from itertools import pairwise, permutations
 import pytest
 
 from app.core.evaluation import most_probable
-from tests.core.training_tables import (
-    loans,
-    refusal,
-    risk,
-    risks,
-    rows_of,
-    table,
-    textbook,
-    trained,
-    warned,
-)
+from tests.core.training_runs import refusal, risk, risks, trained, warned
+from tests.core.training_tables import loans, rows_of, table, textbook
 
 
 def test_a_value_that_never_reached_a_node_gets_that_nodes_counts():

@@ -8,18 +8,8 @@ import pytest
 
 from app.core.policy import Policy
 from app.core.training import LEARNERS, validation
-from tests.core.training_tables import (
-    QUICK,
-    column,
-    loans,
-    risks,
-    rows_of,
-    table,
-    trained,
-    values,
-    warned,
-    with_columns,
-)
+from tests.core.training_runs import QUICK, risks, trained, warned
+from tests.core.training_tables import column, loans, rows_of, table, values, with_columns
 
 BOOK = loans(1200)
 MONTHS = [f"{2020 + row // 600}-{1 + row // 50 % 12:02}-15" for row in range(1200)]

@@ -1,7 +1,6 @@
 """Samples for the tests of trees, forests and exports."""
 
 import csv
-import json
 import random
 
 from app.core import id3
@@ -83,17 +82,5 @@ def fit(sample, preset="textbook", algorithm=id3, **params):
     return algorithm.fit(sample, preset, params, lambda share: None)
 
 
-def columns_of(sample):
-    return [column.values for column in sample.features]
-
-
-def rows_of(sample):
-    return list(zip(*columns_of(sample), strict=True))
-
-
 def risk(model, *row):
     return model.estimate(row).probabilities[1]
-
-
-def stored(model, algorithm=id3):
-    return algorithm.load(json.loads(json.dumps(model.to_data(), allow_nan=False)))

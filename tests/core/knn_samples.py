@@ -1,13 +1,13 @@
 """Samples and shorthands that the k-NN tests share."""
 
 import csv
-import json
 from functools import cache
 
 from app.core import knn
 from app.core.learner import BAD, Sample
 from app.core.table import Column
 from app.demo import loan_book
+from tests.core.learners import rows_of
 from tests.data import TEXTBOOK
 
 METRICS = ["overlap", "gower", "learned"]
@@ -24,20 +24,8 @@ def sample_of(rows, labels, ids=None, **options):
     return Sample(features, labels, classes, ids, classes == 2, **options)
 
 
-def rows_of(sample):
-    return list(zip(*columns_of(sample), strict=True))
-
-
-def columns_of(sample):
-    return [column.values for column in sample.features]
-
-
 def fit(sample, preset="textbook", **params):
     return knn.fit(sample, preset, params, lambda _: None)
-
-
-def reloaded(model):
-    return knn.load(json.loads(json.dumps(model.to_data(), allow_nan=False)))
 
 
 def risk(model, row):
