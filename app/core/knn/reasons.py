@@ -1,10 +1,11 @@
 """Which features raised an applicant's risk above the average approved applicant's."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
 from math import fsum, log
 from operator import getitem, sub
 
+from app.core.impacts import MOST_REASONS, NEGLIGIBLE, Impacts, ranked
 from app.core.knn.coding import Coder
 from app.core.knn.planes import smallest
 from app.core.knn.risk_score import RiskScore
@@ -12,16 +13,12 @@ from app.core.knn.search import CACHED_CODES, Index
 from app.core.learner import BAD
 from app.core.logistic import logistic
 
-Impacts = tuple[tuple[int, float], ...]
 # A feature's typical codes among the approved, each with the share of them that it stands for.
 Typical = Sequence[tuple[int, float]]
 
-MOST_REASONS = 4
 TYPICAL_CODES = 3
 # Under overlap and gower, how many of the likeliest reasons are put to the test.
 SUSPECTS = 6
-# Anything smaller is rounding error.
-NEGLIGIBLE = 1e-9
 
 
 def mean_effects(score: RiskScore, approved: Sequence[Sequence[int]]) -> list[float]:
@@ -34,12 +31,16 @@ def mean_effects(score: RiskScore, approved: Sequence[Sequence[int]]) -> list[fl
 def by_score(score: RiskScore, means: Sequence[float], codes: Sequence[int], probability: float) -> Impacts:
     """How far the probability falls if a feature's effect on the log-odds is its mean among the approved."""
     excess = list(map(sub, map(getitem, score.effects, codes), means))
-    probability = min(max(probability, 1e-6), 0.999)  # an unsmoothed vote can be unanimous
+    if not 1e-6 <= probability <= 0.999:  # an unsmoothed vote can be unanimous
+        probability = min(max(probability, 1e-6), 0.999)
     log_odds = log(probability / (1 - probability))
-    worst = sorted(range(len(excess)), key=excess.__getitem__, reverse=True)[:MOST_REASONS]
-    return tuple(
-        [(at, probability - logistic(log_odds - excess[at])) for at in worst if excess[at] > NEGLIGIBLE]
-    )
+    impacts = []
+    for largest in sorted(excess)[: -MOST_REASONS - 1 : -1]:
+        if largest > NEGLIGIBLE:
+            at = excess.index(largest)
+            excess[at] = 0  # so that an equal excess finds the next feature
+            impacts.append((at, probability - logistic(log_odds - largest)))
+    return tuple(impacts)
 
 
 def typical_codes(coder: Coder, codes: Sequence[int]) -> Typical:
@@ -96,9 +97,4 @@ def by_trial(
         for at in suspects
     )
     # Where no single change moves the vote, the features' own bad rates still show what counts against.
-    return _largest(tried) or _largest(enumerate(excess))
-
-
-def _largest(impacts: Iterable[tuple[int, float]]) -> Impacts:
-    raising = [impact for impact in impacts if impact[1] > NEGLIGIBLE]
-    return tuple(sorted(raising, key=lambda impact: -impact[1])[:MOST_REASONS])
+    return ranked(tried) or ranked(enumerate(excess))
