@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple, Protocol
 
+from app.core.impacts import Impacts
 from app.core.table import Column, Row, Value
 
 Algorithm = Literal["id3", "knn", "forest"]
@@ -61,8 +62,8 @@ class Estimate(NamedTuple):
     """One applicant's result. A tree returns the same object for everyone who ends at a node."""
 
     probabilities: tuple[float, ...]
-    # Credit models: (feature position, rise in the probability of bad), largest first, at most four.
-    impacts: tuple[tuple[int, float], ...] = ()
+    # Only in a credit model.
+    impacts: Impacts = ()
 
 
 class Learner(Protocol):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import IO
 
+from app.core.chunks import in_chunks
 from app.core.collector import collector_paused
 from app.core.table import ColumnType, Value
 from app.core.values import ColumnFormat
@@ -20,7 +21,7 @@ from app.importing.notes import FileWarning, Notes, Skipped
 from app.importing.options import Limits, ReadOptions
 from app.importing.selection import column_named, in_known_order, kept_columns
 from app.importing.source import Cell
-from app.importing.spool import Spool, Spooled, in_chunks
+from app.importing.spool import Spool, Spooled
 from app.importing.summary import ColumnInfo, describe
 
 _BLOCK_CELLS = 200_000

@@ -1,12 +1,13 @@
 """Records as they were sent, for a caller that judges each by itself."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import IO, Any
 
+from app.core.chunks import in_chunks
 from app.core.collector import collector_paused
 from app.core.values import ColumnFormat, fold
 from app.importing.containers import open_source, unpacked
@@ -16,7 +17,7 @@ from app.importing.json_records import JsonRecords
 from app.importing.notes import Notes, Skipped
 from app.importing.options import Limits, ReadOptions
 from app.importing.source import Block, Source
-from app.importing.spool import Spool, Spooled, in_chunks
+from app.importing.spool import Spool, Spooled
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Rows:
     skipped: list[Skipped]
     _source: Source
     _blocks: list[Spooled]
+
+    @property
+    def names(self) -> Sequence[str]:
+        """The header, or the first JSON record's keys."""
+        return _first_names(self._source, Block(*self._blocks[0]())) if self._blocks else []
 
     def chunks(self, size: int) -> Iterator[list[Record]]:
         return in_chunks(chain.from_iterable(map(self._records, self._blocks)), size)
@@ -74,9 +80,13 @@ def read_rows(
         )
 
 
+def _first_names(source: Source, block: Block) -> Sequence[str]:
+    return source.names(block._replace(records=block.records[:1]))
+
+
 def _columns(source: Source, block: Block, written: Mapping[str, str]) -> Iterator[tuple[str, list[Any]]]:
     # The first JSON record nearly always has every key, and gathering them from all records takes time.
-    spellings = source.names(block._replace(records=block.records[:1]))
+    spellings = _first_names(source, block)
     if not written.keys() <= set(map(fold, spellings)):
         spellings = source.names(block)
     for spelling in spellings:

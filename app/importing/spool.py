@@ -3,12 +3,10 @@
 import marshal
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
-from itertools import islice
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
-T = TypeVar("T")
 Spooled = Callable[[], Any]
 
 # About what a cell takes as an object of its own.
@@ -40,9 +38,3 @@ class Spool:
             return marshal.loads(file.read(size))
 
         return fetch
-
-
-def in_chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while chunk := list(islice(remaining, size)):
-        yield chunk

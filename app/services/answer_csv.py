@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 
-_REASONS = 4
+from app.core.impacts import MOST_REASONS
+
 # What a spreadsheet would run as a formula. A number or a lone sign is none, and programs need it unchanged.
 _FORMULA = re.compile(r"(?![-+](\d*\.?\d*|\d+\.?\d*[eE][-+]?\d+)\Z)\s*[-+=@\t\r\uff1d\uff0b\uff0d\uff20]")
 _LEADING = ("decision", "application_id", "probability_bad", "score", "label")
@@ -22,7 +23,7 @@ class AnswerCsv:
         self._file = file
         self._classes = classes
         self._last = (*_TRAILING, *extra)
-        reasons = [f"reason_{rank}{part}" for rank in range(1, _REASONS + 1) for part in ("", "_text")]
+        reasons = [f"reason_{rank}{part}" for rank in range(1, MOST_REASONS + 1) for part in ("", "_text")]
         shares = [f"probability_of_{label}" for label in classes]
         self._write([[*_LEADING, *shares, *reasons, "warnings", "error", *self._last]])
 
@@ -37,7 +38,7 @@ class AnswerCsv:
             *map(answer.get, _LEADING),
             *map(answer.get("probabilities", {}).get, self._classes),
             *reasons,
-            *[None] * (2 * _REASONS - len(reasons)),
+            *[None] * (2 * MOST_REASONS - len(reasons)),
             "; ".join([f"{warning['feature']}: {warning['code']}" for warning in answer.get("warnings", ())]),
             answer["error"]["detail"] if "error" in answer else None,
             *map(answer.get, self._last),

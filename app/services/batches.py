@@ -15,7 +15,7 @@ from app import importing
 from app.core.learner import Progress
 from app.core.policy import Decision
 from app.core.values import ColumnFormat, fold
-from app.errors import InvalidError
+from app.errors import InvalidError, TooLargeError
 from app.importing import BrokenRow
 from app.schemas.datasets import FileOptions
 from app.schemas.scoring import BatchOptions
@@ -32,8 +32,9 @@ from app.store.types import to_json
 
 # A web process scores a batch of up to this size itself.
 _SMALL_ROWS = 5000
-# Each is stored as whole blocks of the log.
-_ROWS_A_CHUNK = 4 * ids.ROWS_A_BLOCK
+# A header is sent once and logged with every row, so a small file could fill the memory.
+_MOST_HEADER_BYTES, _HEADER_BYTES_A_CHUNK = 2**17, 2**23
+_BLOCKS_A_CHUNK = 4
 # Other requests get a turn about this often.
 _TURN_SECONDS, _FIRST_TURN_ROWS = 0.005, 32
 _READING_OPTIONS = {*FileOptions.model_fields, "id_column"}
@@ -61,7 +62,7 @@ async def score_if_small(
         if 0 < len(items) <= most_rows and (applicants := run.serving.tidy.read(items)):
             return await _score(scoring, run, [applicants], _Writer(run, output, as_csv))
         with _open_rows(scoring.database, run, file, options) as rows:
-            if rows.rows <= _SMALL_ROWS:
+            if rows.rows <= _SMALL_ROWS and rows.rows * _header_bytes(rows) <= _HEADER_BYTES_A_CHUNK:
                 chunks = _read(run.serving, rows, options.id_column)
                 return await _score(scoring, run, chunks, _Writer(run, output, as_csv))
     file.seek(0)
@@ -115,11 +116,21 @@ def _open_rows(
     return importing.read_rows(file, options.for_reader(), uploads.limits(database), known=known)
 
 
+def _header_bytes(rows: importing.Rows) -> int:
+    if (size := len(orjson.dumps(list(rows.names)))) > _MOST_HEADER_BYTES:
+        raise TooLargeError(
+            "names_too_long", f"The columns' names pass {_MOST_HEADER_BYTES:,} bytes together. Shorten them."
+        )
+    return size
+
+
 def _read(
     serving: Serving, rows: importing.Rows, id_column: str | None, progress: Progress = lambda done: None
 ) -> Iterator[Applicants]:
     reader, done = _RowReader(serving, rows.formats, id_column), 0
-    for records in rows.chunks(_ROWS_A_CHUNK):
+    # A chunk is stored as whole blocks of the log.
+    blocks = _HEADER_BYTES_A_CHUNK // (_header_bytes(rows) * ids.ROWS_A_BLOCK)
+    for records in rows.chunks(ids.ROWS_A_BLOCK * min(max(blocks, 1), _BLOCKS_A_CHUNK)):
         if (
             id_column
             and not done

@@ -8,6 +8,7 @@ from itertools import chain
 import orjson
 from sqlalchemy.exc import IntegrityError
 
+from app.core.chunks import in_chunks
 from app.core.table import Value
 from app.core.values import BadValueError, ColumnFormat, cell_reader, fold
 from app.errors import ConflictError, InvalidError
@@ -21,7 +22,6 @@ from app.services.log import ids, reading
 from app.services.outcomes import final_keys
 from app.services.registry import VersionRow
 from app.services.serving_cache import choose
-from app.store.bulk import in_groups
 from app.store.database import Database
 from app.store.types import now
 
@@ -95,7 +95,7 @@ def run_collection(attempt: Attempt) -> None:
                     row[id_index : id_index + 1] = [own_id]
                     yield row
 
-    chunks = in_groups(chain(logged(), original()), records.rows_a_transaction(len(formats)))
+    chunks = in_chunks(chain(logged(), original()), records.rows_a_transaction(len(formats)))
     count = max(records.write(attempt, chunks, 0, id_index))
     columns = records.describe(formats, records.read(database, attempt.dataset_id, count))
     imports.finish(attempt, columns, count, count, id_column=id_column)

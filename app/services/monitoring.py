@@ -54,7 +54,7 @@ def _marked_traces(
         log.version_id == version.id,
         ids.span(version.model_id, query.since, query.until).holds(log.block_id),
     )
-    anonymous = select(log.trace + drift.NO_MARK).where(*own, log.application_id == index.ANONYMOUS)
+    anonymous = select(log.trace + counting.NO_MARK).where(*own, log.application_id == index.ANONYMOUS)
     yield from map(chain.from_iterable, stream(connection, anonymous, _ROWS_A_CHUNK))
 
     mark = case(

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import orjson
 from sqlalchemy import Connection
 
+from app.core.chunks import in_chunks
 from app.core.serving.binding import ApplicantError
 from app.core.values import ColumnFormat, as_text
 from app.errors import GoneError, NotFoundError
@@ -21,7 +22,6 @@ from app.services.log import ids, reading
 from app.services.log.blocks import Entry
 from app.services.log.reading import Outcome, Wanted
 from app.services.serving_cache import ServingCache
-from app.store.bulk import in_groups
 from app.store.database import Database
 
 _ROWS_A_WRITE = 1000
@@ -64,7 +64,7 @@ def export(database: Database, name: str, query: LogExport, output: BinaryIO) ->
             connection, reading.matching(connection, _wanted(connection, name, query))
         )
         table = AnswerCsv(output, extra=_EXPORTED) if query.format == "csv" else None
-        for group in in_groups(found, _ROWS_A_WRITE):
+        for group in in_chunks(found, _ROWS_A_WRITE):
             if table:
                 table.add(_flat(*each) for each in group)
             else:

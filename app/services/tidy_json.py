@@ -4,10 +4,10 @@ msgspec reads and checks a row in C when every value is one that training saw. A
 binder, and any other body to the file reader, so the shortcut decides nothing of its own.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from operator import attrgetter
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 import orjson
@@ -34,9 +34,18 @@ def split(body: bytes) -> list[Raw]:
     return []
 
 
+class _Decoders(NamedTuple):
+    # For a batch's row: with values that training saw, and with any that need no file reader.
+    seen: Decoder[Any]
+    plain: Decoder[Any]
+    single: Decoder[Any]
+
+
 class TidyReader:
     def __init__(self, profile: Profile, binder: Binder) -> None:
         self._binder = binder
+        # A single applicant's id belongs beside it, so one among its fields draws a warning.
+        self._single_binder = Binder(profile.features, profile.columns)
         self._width = len(profile.features)
         features = {feature.name: feature for feature in profile.features}
         own_id = next((name for name in profile.columns if fold(name) == "application_id"), "application_id")
@@ -51,16 +60,18 @@ class TidyReader:
             if not has_codes and others.keys() >= set(self._id_names):
                 places = [[*features, *others].index(name) for name in self._id_names]
                 self._id_fields = [attrgetter(f"f{place}") for place in places]
-                self._decoders = [
-                    self._decoder(features, others, type_of) for type_of in (_seen_type, _plain_type)
-                ]
+                self._decoders = _Decoders(
+                    self._decoder(features, others, _seen_type),
+                    self._decoder(features, others, _plain_type),
+                    self._decoder(features, [name for name in others if name in profile.columns], _seen_type),
+                )
 
     def read(self, items: list[Raw]) -> Applicants | None:
         """None if the items need the file reader."""
         applicants = Applicants()
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             if self._decoders:
-                self._read_into(applicants, items, *self._decoders)
+                self._read_into(applicants, items, self._decoders.seen, self._decoders.plain)
                 return applicants
         return None
 
@@ -71,13 +82,13 @@ class TidyReader:
         number = len(applicants.rows) + 1
         if isinstance(sent, Raw) and self._decoders:
             try:
-                row = astuple(self._decoders[0].decode(sent))[: self._width]
+                row = astuple(self._decoders.single.decode(sent))[: self._width]
                 return applicants.append(number, application_id, row, sent)
             except (msgspec.DecodeError, UnicodeError):
                 pass
         try:
             parsed = _parsed(sent) if isinstance(sent, Raw) else sent
-            return applicants.add(number, application_id, parsed, self._binder)
+            return applicants.add(number, application_id, parsed, self._single_binder)
         except ApplicantError as error:
             raise applicant_error(error, "applicant") from None
 
@@ -105,7 +116,7 @@ class TidyReader:
         return [None if cell is UNSET else as_text(cell) or None for cell in cells]
 
     def _decoder(
-        self, features: dict[str, Feature], others: dict[str, None], type_of: Callable[[Feature], Any]
+        self, features: dict[str, Feature], others: Collection[str], type_of: Callable[[Feature], Any]
     ) -> Decoder[Any]:
         fields: list[Any] = [
             (f"f{place}", type_of(feature)) for place, feature in enumerate(features.values())

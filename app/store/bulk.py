@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
-from itertools import chain, islice
-from typing import Any, TypeVar
+from itertools import chain
+from typing import Any
 
 from sqlalchemy import (
     ARRAY,
@@ -21,9 +21,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
+from app.core.chunks import in_chunks
 from app.store.types import to_json
-
-T = TypeVar("T")
 
 # Within the 32,766 parameters that SQLite allows a statement.
 _ROWS_A_STATEMENT = 1000
@@ -59,7 +58,7 @@ def insert_values(
 ) -> None:
     """Also takes bytes. On Postgres it is the quicker way only for a few rows."""
     marks = ",".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(columns))
-    for group in in_groups(rows, _ROWS_A_STATEMENT):
+    for group in in_chunks(rows, _ROWS_A_STATEMENT):
         values = ",".join([f"({marks})"] * len(group))
         statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES {values} {on_conflict}"
         with closing(connection.connection.cursor()) as cursor:
@@ -110,9 +109,3 @@ def insert_if_new(connection: Connection, table: Table) -> Insert:
     dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
     statement: Insert = dialect.insert(table).on_conflict_do_nothing()
     return statement
-
-
-def in_groups(items: Sequence[T] | Iterator[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while group := list(islice(remaining, size)):
-        yield group

@@ -262,7 +262,8 @@ def test_tidy_json_takes_a_shortcut_to_the_same_answers(api, model, seed):
     rows = [row | rng.choice(odd) for row in loan_book.loans(200, seed)]
     as_lines = api.score_batch(model, "\n".join(map(json.dumps, rows)), dry_run=True)
     assert api.score_batch(model, json.dumps(rows), dry_run=True) == as_lines
-    assert [result(api.score(model, row)) for row in rows[:40]] == list(map(result, as_lines[:40]))
+    singles = [{name: row[name] for name in row if name != "application_id"} for row in rows[:40]]
+    assert [result(api.score(model, each)) for each in singles] == list(map(result, as_lines[:40]))
 
 
 def test_a_large_batch_answers_like_a_small_one(api, model):
@@ -313,6 +314,12 @@ def test_a_reason_keeps_names_and_values_as_text_and_words_a_blank_apart(api, al
     (given,), (blank,) = (each["reasons"] for each in answers)
     assert (given["feature"], given["value"], blank["value"]) == ("%s %b", "%d", None)
     assert given["text"] != blank["text"]
+
+
+def test_an_application_id_among_the_applicants_fields_is_warned_about(api, model):
+    answer = api.score(model, EXAMPLE_APPLICANT | {"application_id": "A1"})
+    warned = [(each["feature"], each["code"]) for each in answer["warnings"]]
+    assert (answer["application_id"], warned) == (None, [("application_id", "unknown_field")])
 
 
 def test_a_dry_run_stores_nothing(api, model):

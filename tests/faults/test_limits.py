@@ -170,6 +170,18 @@ def test_a_file_past_a_limit_is_refused_as_a_dataset_and_as_a_batch(api, case):
     refusal(api.post(BATCH, content=content), 413, code)
 
 
+def test_a_header_that_is_logged_with_every_row_cannot_fill_the_memory(api):
+    def batch(length):
+        header = ",".join([*EXAMPLE_APPLICANT, *(letter * length for letter in "ab")])
+        row = ",".join(
+            [*("" if cell is None else str(cell) for cell in EXAMPLE_APPLICANT.values()), "1", "1"]
+        )
+        return api.post(BATCH, content="\n".join([header, *[row] * 2000]))
+
+    refusal(batch(66_000), 413, "names_too_long")
+    assert [bool(each["id"]) for each in batch(65_000).json()["predictions"]] == [True] * 2000
+
+
 def test_a_json_record_past_the_limit_is_refused(api):
     refused = api.put(UPLOAD, content=json.dumps([{"a": "x" * 3 * MIB}]))
     assert "1,048,576 characters" in refusal(refused, 422)["detail"]

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from app.core.id3.reading import Reader, Rule, Step, TreeNode
-from app.core.id3.reasons import Impacts, Reference, node_impacts
+from app.core.id3.reasons import Reference, node_impacts
 from app.core.id3.tree import Tree, importances
+from app.core.impacts import Impacts
 from app.core.learner import Estimate, Params, Sample
 from app.core.table import Row, Value
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from app.core.bits import RecordSet, everyone, having
 from app.core.id3.tree import STOP, Split, Tree
-from app.core.impacts import NEGLIGIBLE, ranked
-from app.core.impacts import Impacts as Impacts
+from app.core.impacts import NEGLIGIBLE, Impacts, ranked
 from app.core.learner import BAD
 from app.core.table import Value
 

@@ -14,9 +14,10 @@ from typing import Any
 import orjson
 from sqlalchemy import ColumnElement, Connection, delete, false, func, select, union_all, update
 
+from app.core.chunks import in_chunks
 from app.services.log import ids
 from app.services.log.blocks import Entry
-from app.store.bulk import in_groups, insert_rows
+from app.store.bulk import insert_rows
 from app.store.database import Database
 from app.store.tables import log_blocks, log_index, models, versions
 from app.store.types import to_json
@@ -102,10 +103,10 @@ def _index_a_round(database: Database, model_id: int, span: ids.Span) -> str | N
             yield connection
 
     rows.sort(key=itemgetter(0))
-    for group in in_groups(rows, _ROWS_A_TRANSACTION):
+    for group in in_chunks(rows, _ROWS_A_TRANSACTION):
         with transaction() as connection:
             insert_rows(connection, log_index, _COLUMNS, group, "ON CONFLICT DO NOTHING")
-    for done in in_groups(block_ids, _BLOCKS_A_STEP):
+    for done in in_chunks(block_ids, _BLOCKS_A_STEP):
         with transaction() as connection:
             connection.execute(update(log_blocks).where(log_blocks.c.id.in_(done)).values(is_indexed=True))
     return max(block_ids, default=None)

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, case, func, select
 
+from app.core.chunks import in_chunks
 from app.core.policy import Decision
 from app.services.log import ids, index
 from app.services.log.blocks import BlockRow, Entry, unpack
 from app.services.registry import CHAMPION
-from app.store.bulk import in_groups, look_up, stream
+from app.store.bulk import look_up, stream
 from app.store.database import Database
 from app.store.tables import alias_changes, log_blocks, log_index, outcomes
 
@@ -74,7 +75,7 @@ def with_outcomes(connection: Connection, entries: Iterable[Entry]) -> Iterator[
         select(*outcomes.c["application_id", "outcome", "outcome_key", "created_by"]),
         Outcome(),
     )
-    for group in in_groups(iter(entries), _ROWS_A_READ):
+    for group in in_chunks(entries, _ROWS_A_READ):
         own, named = (
             reported.filter_by(model_id=ids.model_of(group[0].id)),
             {entry.application_id for entry in group},
