@@ -3,7 +3,6 @@
 import asyncio
 from bisect import bisect_left
 from collections.abc import Awaitable, Mapping, Sequence
-from itertools import repeat
 from typing import NamedTuple
 
 from msgspec import Raw
@@ -56,8 +55,8 @@ class Run(NamedTuple):
         decisions = [verdict.decision for verdict in verdicts]
         named = map(encode, applicants.ids)
         if self.plan.options.dry_run:
-            parts = zip(repeat(b'"id":null,"application_id":'), named, repeat(b","), texts)
-            return Scored(decisions, list(map(b"".join, parts)), [])
+            layout = b'"id":null,"application_id":%b,%b'
+            return Scored(decisions, [layout % each for each in zip(named, texts, strict=True)], [])
         layout = b'"id":"%b","application_id":%%b,%%b' % ids.template(self.plan.prefix).encode()
         answers = [layout % each for each in zip(applicants.numbers, named, texts, strict=True)]
         month, bands = ids.month_of(self.plan.prefix), self.serving.tracer.bands(applicants.rows)

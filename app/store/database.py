@@ -67,11 +67,15 @@ class Database:
                 connection.connection.cursor().execute("BEGIN IMMEDIATE")
             yield connection
 
-    def for_heavy_writing(self) -> "Database":
-        """The same database, through connections that spend memory to write faster."""
+    def for_heavy_writing(self, durable: bool = True) -> "Database":
+        """The same database, through connections that spend memory to write faster.
+
+        Unless `durable`, a power cut may undo its last transactions, each of them whole.
+        """
         other = Database(self.settings)
         if other.file:
             _on_connect(other.engine, "cache_size=-32000", "temp_store=MEMORY", "wal_autocheckpoint=2000")
+            _on_connect(other.engine, f"synchronous={'FULL' if durable else 'NORMAL'}")
         return other
 
     def writers_turn(self) -> AbstractContextManager[None]:

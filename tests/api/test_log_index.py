@@ -70,6 +70,9 @@ def test_indexing_does_not_bring_back_someone_erased_meanwhile(unindexed):
     api, names = unindexed.api, ["zq-erased", "zq-kept"]
 
     class Interrupted(Database):
+        def for_heavy_writing(self, durable):
+            return self
+
         @contextmanager
         def write(self):
             if api.everything(LOG, application_id="zq-erased"):

@@ -6,7 +6,7 @@ blocks that are waiting.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import repeat
 from operator import itemgetter
 from typing import Any
@@ -54,9 +54,13 @@ def catch_up(database: Database, model_id: int) -> None:
         last = connection.scalar(
             select(func.max(log_blocks.c.id)).where(_WAITING, span.holds(log_blocks.c.id))
         )
-    while last and span.after < last:
-        with suppress(_StaleRoundError):
-            span = span._replace(after=_index_a_round(database, model_id, span) or last)
+    if last is None:
+        return
+    # Whatever is lost of it is still waiting, and is done again.
+    with closing(database.for_heavy_writing(durable=False)) as database:
+        while span.after < last:
+            with suppress(_StaleRoundError):
+                span = span._replace(after=_index_a_round(database, model_id, span) or last)
 
 
 def of_model(connection: Connection, model_id: int) -> ColumnElement[bool]:
