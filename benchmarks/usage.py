@@ -11,7 +11,11 @@ def family(pid: int) -> list[psutil.Process]:
 
 
 def cpu_seconds(pid: int) -> float:
-    return sum(sum(each.cpu_times()[:4]) for each in family(pid))
+    while psutil.pid_exists(pid):
+        # A child that has just ended now counts in its parent's time, so the sum starts again.
+        with suppress(psutil.NoSuchProcess):
+            return sum(sum(each.cpu_times()[:4]) for each in family(pid))
+    raise ProcessLookupError(pid)
 
 
 class PeakMemory:

@@ -74,8 +74,11 @@ class Database:
         """
         other = Database(self.settings)
         if other.file:
-            _on_connect(other.engine, "cache_size=-32000", "temp_store=MEMORY", "wal_autocheckpoint=2000")
-            _on_connect(other.engine, f"synchronous={'FULL' if durable else 'NORMAL'}")
+            # Scoring waits for a checkpoint, so they come often and stay short.
+            flushing = (
+                ["wal_autocheckpoint=500"] if durable else ["synchronous=NORMAL", "wal_autocheckpoint=100"]
+            )
+            _on_connect(other.engine, "cache_size=-32000", "temp_store=MEMORY", *flushing)
         return other
 
     def writers_turn(self) -> AbstractContextManager[None]:

@@ -5,11 +5,12 @@ and indexed later together with many others, in order. A reader first catches up
 blocks that are waiting.
 """
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import repeat
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from sqlalchemy import ColumnElement, Connection, delete, false, func, select, union_all, update
@@ -27,8 +28,19 @@ ANONYMOUS = ""
 
 _WAITING = ~log_blocks.c.is_indexed
 _COLUMNS = ("application_id", "version_id", "block_id", "row", "trace")
-# A round is sorted in memory. A transaction is short, since on SQLite scoring waits for it.
-_ROWS_A_ROUND, _ROWS_A_TRANSACTION, _BLOCKS_A_STEP = 200_000, 1000, 100
+# A round is sorted in memory.
+_ROWS_A_ROUND, _BLOCKS_A_READ = 200_000, 100
+
+
+class _Pace(NamedTuple):
+    """How much a transaction takes on, and the pause after it. On SQLite scoring waits for each."""
+
+    rows: int
+    blocks: int
+    pause: float
+
+
+_GENTLE, _BRISK = _Pace(100, 10, 0.001), _Pace(1000, 50, 0)
 
 
 class _StaleRoundError(Exception):
@@ -41,13 +53,14 @@ def is_behind(database: Database) -> bool:
 
 
 def catch_up_all(database: Database) -> None:
+    """In the background, where nobody waits for it."""
     with database.read() as connection:
         model_ids = connection.scalars(select(models.c.id)).all()
     for model_id in model_ids:
-        catch_up(database, model_id)
+        catch_up(database, model_id, _GENTLE)
 
 
-def catch_up(database: Database, model_id: int) -> None:
+def catch_up(database: Database, model_id: int, pace: _Pace = _BRISK) -> None:
     """Indexes all that the model has logged so far. Several processes may do so at once."""
     span = ids.span(model_id)
     with database.read() as connection:
@@ -60,7 +73,7 @@ def catch_up(database: Database, model_id: int) -> None:
     with closing(database.for_heavy_writing(durable=False)) as database:
         while span.after < last:
             with suppress(_StaleRoundError):
-                span = span._replace(after=_index_a_round(database, model_id, span) or last)
+                span = span._replace(after=_index_a_round(database, model_id, span, pace) or last)
 
 
 def of_model(connection: Connection, model_id: int) -> ColumnElement[bool]:
@@ -92,12 +105,14 @@ def forget(connection: Connection, model_id: int, entries: Sequence[Entry]) -> N
         connection.execute(delete(log_index).filter_by(**dict(zip(_COLUMNS, key, strict=False))))
 
 
-def _index_a_round(database: Database, model_id: int, span: ids.Span) -> str | None:
+def _index_a_round(database: Database, model_id: int, span: ids.Span, pace: _Pace) -> str | None:
     """Gives the id of its last block."""
     erasures = select(models.c.log_erasures).filter_by(id=model_id)
     with database.read() as connection:
         erasures_before = connection.scalar(erasures)
         block_ids, rows = _read_round(connection, span)
+    if len(rows) > _ROWS_A_ROUND // 2:
+        pace = _BRISK  # or it would fall ever further behind
 
     @contextmanager
     def transaction() -> Iterator[Connection]:
@@ -105,12 +120,13 @@ def _index_a_round(database: Database, model_id: int, span: ids.Span) -> str | N
             if connection.scalar(erasures.with_for_update(key_share=True)) != erasures_before:
                 raise _StaleRoundError
             yield connection
+        time.sleep(pace.pause)
 
     rows.sort(key=itemgetter(0))
-    for group in in_chunks(rows, _ROWS_A_TRANSACTION):
+    for group in in_chunks(rows, pace.rows):
         with transaction() as connection:
             insert_rows(connection, log_index, _COLUMNS, group, "ON CONFLICT DO NOTHING")
-    for done in in_chunks(block_ids, _BLOCKS_A_STEP):
+    for done in in_chunks(block_ids, pace.blocks):
         with transaction() as connection:
             connection.execute(update(log_blocks).where(log_blocks.c.id.in_(done)).values(is_indexed=True))
     return max(block_ids, default=None)
@@ -118,7 +134,7 @@ def _index_a_round(database: Database, model_id: int, span: ids.Span) -> str | N
 
 def _read_round(connection: Connection, span: ids.Span) -> tuple[list[str], list[tuple[Any, ...]]]:
     waiting = select(*log_blocks.c["id", "version_id", "application_ids", "rows", "traces"]).where(_WAITING)
-    waiting = waiting.order_by(log_blocks.c.id).limit(_BLOCKS_A_STEP)
+    waiting = waiting.order_by(log_blocks.c.id).limit(_BLOCKS_A_READ)
     block_ids: list[str] = []
     rows: list[tuple[Any, ...]] = []
     while len(rows) < _ROWS_A_ROUND and (
