@@ -64,7 +64,7 @@ def test_a_large_batch_that_was_cut_off_is_completed_by_its_retry(own, large_fil
     model, key = own.api.train_on_loans(300)["model"], {"Idempotency-Key": "once"}
     with ThreadPoolExecutor(1) as pool:
         cut_off = pool.submit(own.api.score_batch, model, large_file, key)
-        wait_until(lambda: row_counts(own)["predictions"])
+        wait_until(lambda: row_counts(own)["log_blocks"])
         restart(own)
     assert isinstance(cut_off.exception(), httpx.TransportError)
     answers = own.api.score_batch(model, large_file, key)
@@ -156,7 +156,7 @@ def test_sigterm_finishes_the_requests_in_flight(own, large_file):
     model = own.api.train_on_loans(300)["model"]
     with ThreadPoolExecutor(1) as pool:
         batch = pool.submit(own.api.score_batch, model, large_file)
-        wait_until(lambda: row_counts(own)["predictions"])
+        wait_until(lambda: row_counts(own)["log_blocks"])
         own.process.terminate()
         assert len(batch.result()) == 40_000
     assert own.process.wait(30) == 0
