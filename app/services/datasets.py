@@ -12,6 +12,7 @@ from app.services import records, uploads
 from app.services.jobs import STATE
 from app.services.paging import page_of
 from app.store import tables
+from app.store.bulk import keep_index_order
 from app.store.database import Database
 from app.store.tables import datasets, jobs, models, versions
 
@@ -67,6 +68,7 @@ def list_records(database: Database, name: str, query: PageQuery) -> Page[Record
         dataset = find_ready(connection, name)
         names = [column["name"] for column in dataset.columns]
         position = tables.records.c.position
+        keep_index_order(connection)
         return page_of(
             connection,
             select(tables.records).filter_by(dataset_id=dataset.id).where(position <= dataset.last_position),

@@ -105,6 +105,12 @@ def look_up(
     return connection.execute(select(probe).select_from(wanted).join(probe, true()))
 
 
+def keep_index_order(connection: Connection) -> None:
+    """Postgres takes rows that it has not analysed yet for few, and would sort them all for one page."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("SET LOCAL enable_sort = off")
+
+
 def insert_if_new(connection: Connection, table: Table) -> Insert:
     dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
     statement: Insert = dialect.insert(table).on_conflict_do_nothing()
