@@ -51,6 +51,7 @@ class Bursts:
             scope["method"] != "POST"
             or not scope["path"].endswith("/predictions")
             or b"idempotency-key" in headers
+            or b"%00" in scope["query_string"]
         ):
             return exchange.hand_over()
         alike = _Alike(own_path(scope), scope["query_string"], headers.get(b"authorization", b""))

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from app.demo import EXAMPLE_APPLICANT, loan_book
+from tests.harness.client import refusal
 from tests.harness.wire import connect, read_reply, scoring_request, together
 
 
@@ -43,6 +44,11 @@ def test_each_request_of_a_burst_gets_the_answer_that_it_would_get_alone(server,
         if logged := stored.get(reply.json.get("id")):
             assert (logged["application_id"], logged["applicant"]) == (f"A{at}", applicant)
             assert logged["caller"] == ("scorer" if client is scorer else "admin")
+
+
+def test_a_nul_in_an_overridden_option_is_refused(api, model):
+    path = f"/v1/models/{model}/predictions?alias=%00&alias=champion"
+    refusal(api.post(path, json={"applicant": EXAMPLE_APPLICANT}), 422, "invalid_request")
 
 
 def test_pipelined_requests_are_answered_in_order(server, api, model):
