@@ -66,8 +66,9 @@ def test_a_worker_indexes_the_log_unasked(server, api, model):
     assert wait_until(lambda: not is_indexing(server))
 
 
-def test_indexing_does_not_bring_back_someone_erased_meanwhile(unindexed):
-    api, names = unindexed.api, ["zq-erased", "zq-kept"]
+def test_indexing_outlasts_erasures_and_brings_nobody_back(unindexed):
+    api, names = unindexed.api, ["zq-a", "zq-b", "zq-c", "zq-d"]
+    remaining = names.copy()
 
     class Interrupted(Database):
         def for_heavy_writing(self, durable):
@@ -75,12 +76,15 @@ def test_indexing_does_not_bring_back_someone_erased_meanwhile(unindexed):
 
         @contextmanager
         def write(self):
-            if api.everything(LOG, application_id="zq-erased"):
-                api.ok("DELETE", "/v1/models/risk/applications/zq-erased")
+            if remaining:
+                api.ok("DELETE", f"/v1/models/risk/applications/{remaining.pop()}")
             with super().write() as connection:
                 yield connection
 
-    api.score_batch("risk", [EXAMPLE_APPLICANT | {"application_id": name} for name in names])
+    # The first row fails, so that a prediction's place in the block is not its row.
+    rows = [EXAMPLE_APPLICANT | {"application_id": name} for name in ["zq-failed", *names]]
+    api.score_batch("risk", [rows[0] | {"debt_ratio": "lots"}, *rows[1:]])
     with closing(Interrupted(Settings(database_url=unindexed.database_url))) as database:
         index.catch_up_all(database)
-    assert ["log_index" in places_holding(unindexed, name) for name in names] == [False, True]
+    assert not is_indexing(unindexed)
+    assert [name for name in names if "log_index" in places_holding(unindexed, name)] == remaining != []

@@ -7,7 +7,7 @@ blocks that are waiting.
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from itertools import repeat
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from sqlalchemy import ColumnElement, Connection, delete, false, func, select, u
 from app.core.chunks import in_chunks
 from app.services.log import ids
 from app.services.log.blocks import Entry
-from app.store.bulk import insert_rows
+from app.store.bulk import insert_rows, look_up
 from app.store.database import Database
 from app.store.tables import log_blocks, log_index, models, versions
 from app.store.types import to_json
@@ -41,10 +41,6 @@ class _Pace(NamedTuple):
 
 
 _GENTLE, _BRISK = _Pace(100, 10, 0.001), _Pace(1000, 50, 0)
-
-
-class _StaleRoundError(Exception):
-    """Someone has been erased since the round was read, and it must not bring them back."""
 
 
 def is_behind(database: Database) -> bool:
@@ -72,8 +68,7 @@ def catch_up(database: Database, model_id: int, pace: _Pace = _BRISK) -> None:
     # Whatever is lost of it is still waiting, and is done again.
     with closing(database.for_heavy_writing(durable=False)) as database:
         while span.after < last:
-            with suppress(_StaleRoundError):
-                span = span._replace(after=_index_a_round(database, model_id, span, pace) or last)
+            span = span._replace(after=_index_a_round(database, model_id, span, pace) or last)
 
 
 def of_model(connection: Connection, model_id: int) -> ColumnElement[bool]:
@@ -115,21 +110,31 @@ def _index_a_round(database: Database, model_id: int, span: ids.Span, pace: _Pac
         pace = _BRISK  # or it would fall ever further behind
 
     @contextmanager
-    def transaction() -> Iterator[Connection]:
+    def transaction() -> Iterator[tuple[Connection, bool]]:
+        """Keeps erasures out, and tells whether there has been one since the round was read."""
         with database.write() as connection:
-            if connection.scalar(erasures.with_for_update(key_share=True)) != erasures_before:
-                raise _StaleRoundError
-            yield connection
+            yield connection, connection.scalar(erasures.with_for_update(key_share=True)) != erasures_before
         time.sleep(pace.pause)
 
     rows.sort(key=itemgetter(0))
     for group in in_chunks(rows, pace.rows):
-        with transaction() as connection:
-            insert_rows(connection, log_index, _COLUMNS, group, "ON CONFLICT DO NOTHING")
+        with transaction() as (connection, is_stale):
+            kept = _not_erased(connection, group) if is_stale else group
+            insert_rows(connection, log_index, _COLUMNS, kept, "ON CONFLICT DO NOTHING")
     for done in in_chunks(block_ids, pace.blocks):
-        with transaction() as connection:
+        with transaction() as (connection, _):
             connection.execute(update(log_blocks).where(log_blocks.c.id.in_(done)).values(is_indexed=True))
     return max(block_ids, default=None)
+
+
+def _not_erased(connection: Connection, rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    """Starting the round again instead would never end while erasures keep coming."""
+    touched = select(*log_blocks.c["id", "rows", "erasures"]).where(log_blocks.c.erasures.is_not(None))
+    erased: set[tuple[str, int]] = set()
+    for block in look_up(connection, touched, log_blocks.c.id, {row[2] for row in rows}):
+        numbers = orjson.loads(block.rows)
+        erased.update((block.id, numbers[place]) for place, _ in block.erasures)
+    return [row for row in rows if row[2:4] not in erased]
 
 
 def _read_round(connection: Connection, span: ids.Span) -> tuple[list[str], list[tuple[Any, ...]]]:
