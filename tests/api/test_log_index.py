@@ -3,11 +3,13 @@
 from contextlib import closing, contextmanager
 
 import pytest
+from sqlalchemy import update
 
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from app.services.log import index
 from app.settings import Settings
 from app.store.database import Database
+from app.store.tables import log_blocks
 from tests.harness.client import refusal
 from tests.harness.server import Process, Server, wait_until
 from tests.harness.storage import is_indexing, places_holding
@@ -88,3 +90,15 @@ def test_indexing_outlasts_erasures_and_brings_nobody_back(unindexed):
         index.catch_up_all(database)
     assert not is_indexing(unindexed)
     assert [name for name in names if "log_index" in places_holding(unindexed, name)] == remaining != []
+
+
+def test_a_log_that_cannot_be_indexed_holds_up_no_other_model(unindexed, tmp_path):
+    api = unindexed.api
+    damaged = api.score("risk", EXAMPLE_APPLICANT)["id"]
+    with unindexed.database() as connection:
+        connection.execute(update(log_blocks).filter_by(id=damaged).values(traces="?"))
+    with Process(tmp_path, unindexed.database_url, "worker") as worker:
+        # It comes after `risk` by id and by name.
+        api.score(api.train_on_loans(100, model="second")["model"], EXAMPLE_APPLICANT, "zq-other")
+        assert wait_until(lambda: "log_index" in places_holding(unindexed, "zq-other"), 20)
+        assert worker.logged("indexing_failed")

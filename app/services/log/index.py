@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import orjson
 from sqlalchemy import ColumnElement, Connection, delete, false, func, select, union_all, update
 
+from app import logs
 from app.core.chunks import in_chunks
 from app.services.log import ids
 from app.services.log.blocks import Entry
@@ -53,7 +54,11 @@ def catch_up_all(database: Database) -> None:
     with database.read() as connection:
         model_ids = connection.scalars(select(models.c.id)).all()
     for model_id in model_ids:
-        catch_up(database, model_id, _GENTLE)
+        try:
+            catch_up(database, model_id, _GENTLE)
+        except Exception as error:
+            # A row that the database refuses stays waiting, and must not hold up the other models.
+            logs.failure("indexing_failed", error, model_id=model_id)
 
 
 def catch_up(database: Database, model_id: int, pace: _Pace = _BRISK) -> None:
