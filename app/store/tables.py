@@ -199,7 +199,7 @@ log_index = Table(
     Column("row", Integer),
     # All that monitoring reads, so that it never touches the blocks; see core/serving/traces.py.
     _required("trace", ExactText),
-    PrimaryKeyConstraint("version_id", "application_id", "block_id", "row", postgresql_include=["trace"]),
+    PrimaryKeyConstraint("version_id", "application_id", "block_id", "row"),
     sqlite_with_rowid=False,
 )
 

@@ -46,14 +46,7 @@ def upgrade() -> None:
         sa.Column("block_id", _EXACT_TEXT, nullable=False),
         sa.Column("row", sa.Integer(), nullable=False),
         sa.Column("trace", _EXACT_TEXT, nullable=False),
-        sa.PrimaryKeyConstraint(
-            "version_id",
-            "application_id",
-            "block_id",
-            "row",
-            name="log_index_pk",
-            postgresql_include=["trace"],
-        ),
+        sa.PrimaryKeyConstraint("version_id", "application_id", "block_id", "row", name="log_index_pk"),
         sqlite_with_rowid=False,
     )
     if op.get_bind().dialect.name == "postgresql":

@@ -1,5 +1,6 @@
 """The log is stored in blocks and indexed later. Neither may show in what is read from it."""
 
+import random
 from contextlib import closing, contextmanager
 
 import pytest
@@ -10,7 +11,7 @@ from app.services.log import index
 from app.settings import Settings
 from app.store.database import Database
 from app.store.tables import log_blocks
-from tests.harness.client import refusal
+from tests.harness.client import CREDIT, refusal
 from tests.harness.server import Process, Server, wait_until
 from tests.harness.storage import is_indexing, places_holding
 
@@ -102,3 +103,16 @@ def test_a_log_that_cannot_be_indexed_holds_up_no_other_model(unindexed, tmp_pat
         api.score(api.train_on_loans(100, model="second")["model"], EXAMPLE_APPLICANT, "zq-other")
         assert wait_until(lambda: "log_index" in places_holding(unindexed, "zq-other"), 20)
         assert worker.logged("indexing_failed")
+
+
+def test_the_widest_model_indexes_the_longest_id(api):
+    """Together they are more than Postgres allows in an entry of an index."""
+    rng = random.Random(0)
+    rows = [
+        {f"c{column}": rng.choice("abcdefghij") for column in range(1990)} | {"status": status}
+        for status in ["repaid", "default"] * 10
+    ]
+    model = api.train(api.upload(rows), **CREDIT, preset="textbook")["model"]
+    application_id = "".join(chr(rng.randrange(0x20000, 0x2A000)) for _ in range(200))
+    api.score(model, rows[0], application_id)
+    assert api.read(f"/v1/models/{model}/monitoring")["predictions"] == 1
