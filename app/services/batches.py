@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, BinaryIO
 
 import orjson
@@ -38,6 +39,7 @@ _BLOCKS_A_CHUNK = 4
 # Other requests get a turn about this often.
 _TURN_SECONDS, _FIRST_TURN_ROWS = 0.005, 32
 _READING_OPTIONS = {*FileOptions.model_fields, "id_column"}
+_row_opening = lru_cache(_SMALL_ROWS)(b',{"row":%d,'.__mod__)
 
 
 @dataclass
@@ -210,7 +212,7 @@ class _Writer:
                 *sorted([*zip(numbers, answers, strict=True), *applicants.failures.items()]), strict=True
             )
         pieces = [b""] * (2 * len(numbers))
-        pieces[::2], pieces[1::2] = [b',{"row":%d,' % number for number in numbers], answers
+        pieces[::2], pieces[1::2] = map(_row_opening, numbers), answers
         if self._csv or numbers[0] == 1:
             pieces[0] = pieces[0].removeprefix(b",")
         if self._csv:

@@ -90,33 +90,32 @@ class Tree:
 
     def ends(self, rows: Iterable[Row]) -> list[int]:
         """The node that answers for each row: `Split.branch`, followed from the root through tables."""
-        root, steps = self._steps
-        found = []
+        root, found = self._first_step, []
         for row in rows:
-            at = root
-            while at >= 0:
-                feature, routes, threshold, low, high, has_codes = steps[at]
-                value = row[feature]
-                if threshold is None:
-                    at = routes.get(value, low)
-                elif value is None or (has_codes and value in routes):
-                    at = routes[value]
+            at, routes, threshold, low, high = root
+            while routes is not None:
+                value = row[at]
+                if threshold is None or value is None:
+                    at, routes, threshold, low, high = routes.get(value, low)
                 else:
-                    at = high if value > threshold else low
-            found.append(~at)
+                    at, routes, threshold, low, high = high if value > threshold else low
+            found.append(at)
         return found
 
     @cached_property
-    def _steps(self) -> tuple[int, list[Any]]:
-        # A step leads to the index of the next split, or to ~index of the node that answers.
-        entries = [index if node.split else ~index for index, node in enumerate(self.nodes)]
-        steps: list[Any] = [None] * len(entries)
-        for index, node, split in self.forks():
-            to = {STOP: ~index, **dict(enumerate(entries[child] for child in node.children))}
+    def _first_step(self) -> Any:
+        """A step starts with its feature and holds the steps after it. A last one has only its node."""
+        steps: list[Any] = [(index, None, None, None, None) for index in range(len(self.nodes))]
+        for index, node, split in reversed(list(self.forks())):
+            to = {STOP: steps[index], **dict(enumerate(steps[child] for child in node.children))}
             routes = {value: to[split.branch(value)] for value in (None, *split.routes)}
-            low = to[split.otherwise if split.threshold is None else 0]
-            steps[index] = (split.feature, routes, split.threshold, low, to[1], len(routes) > 1)
-        return entries[0], steps
+            otherwise = to[split.otherwise]
+            if split.threshold is not None:
+                otherwise = steps[index] = (split.feature, routes, split.threshold, to[0], to[1])
+            # Categories are looked up, and so are special codes before the threshold is tried.
+            if split.threshold is None or len(routes) > 1:
+                steps[index] = (split.feature, routes, None, otherwise, None)
+        return steps[0]
 
     def to_data(self) -> list[Any]:
         return [_node_data(node) for node in self.nodes]
