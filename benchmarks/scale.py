@@ -18,6 +18,7 @@ from statistics import quantiles
 
 import psutil
 
+from app.core.collector import collector_paused
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from benchmarks.measure import duration
 from benchmarks.usage import PeakMemory
@@ -167,7 +168,8 @@ def _p99_during(server: Server, disturbance: Callable[[], object]) -> float:
         local.api.score("risk", applicants[number % 1000], f"steady-{number}")
         return time.perf_counter() - due
 
-    with ThreadPoolExecutor(17) as pool:
+    # This process's own garbage collection would add stalls of 50 ms and more.
+    with collector_paused(), ThreadPoolExecutor(17) as pool:
         running, started, latencies = pool.submit(disturbance), time.perf_counter(), []
         while not running.done() or len(latencies) < STEADY_RATE:
             due = started + len(latencies) / STEADY_RATE
