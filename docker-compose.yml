@@ -33,6 +33,8 @@ services:
 
   postgres:
     image: postgres:17
+    # Or scoring would wait whenever a batch needs a new WAL file.
+    command: [postgres, -c, wal_init_zero=off]
     restart: unless-stopped
     environment:
       POSTGRES_USER: loanleaf
