@@ -14,7 +14,7 @@ from app.services.log.group_commit import RefusedError
 from app.services.scoring import Run
 from app.web.bodies import MAX_JSON_BYTES
 from app.web.context import Context
-from app.web.gateway import Gateway, own_path
+from app.web.gateway import Gateway, has_nul_in_url, own_path
 from app.web.protocol import Exchange
 from app.web.routers import scoring
 from app.web.telemetry import request_id_for
@@ -51,7 +51,7 @@ class Bursts:
             scope["method"] != "POST"
             or not scope["path"].endswith("/predictions")
             or b"idempotency-key" in headers
-            or b"%00" in scope["query_string"]
+            or has_nul_in_url(scope)
         ):
             return exchange.hand_over()
         alike = _Alike(own_path(scope), scope["query_string"], headers.get(b"authorization", b""))

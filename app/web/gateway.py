@@ -92,7 +92,7 @@ class Gateway:
         path = own_path(scope)
         if not _OPEN.fullmatch(path):
             scope["user"] = await self._identify(scope, path, headers)
-        if "\0" in path or b"%00" in scope["query_string"]:
+        if has_nul_in_url(scope):
             raise InvalidError("invalid_request", "A URL cannot hold the NUL character.")
         if scope["method"] == "POST":
             for route in self._direct:
@@ -124,6 +124,10 @@ def _bearer(authorization: bytes) -> str:
 
 def _has_large_body(scope: Scope, headers: dict[bytes, bytes]) -> bool:
     return scope["content_length"] > MAX_JSON_BYTES or b"transfer-encoding" in headers
+
+
+def has_nul_in_url(scope: Scope) -> bool:
+    return "\0" in scope["path"] or b"%00" in scope["query_string"]
 
 
 def own_path(scope: Scope) -> str:
