@@ -7,11 +7,12 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
-from app import logs, processes
+from app import logs
 from app.errors import UnavailableError
-from app.services import housekeeping, job_runner, jobs
-from app.services.jobs import Attempt, LeaseLostError
-from app.services.log import index
+from app.runtime import processes
+from app.services.audit_log import index
+from app.services.jobs import housekeeping, queue, runner
+from app.services.jobs.queue import Attempt, LeaseLostError
 from app.store.database import Database
 
 _POLL_SECONDS = 0.05
@@ -52,7 +53,7 @@ def _step(database: Database, running: dict[BaseProcess, Attempt]) -> None:
     for process in [process for process in running if not process.is_alive()]:
         running[process].hand_back(crashed=process.exitcode != 0)
         logs.info("job_ended", job=running.pop(process).job_id, exit_code=process.exitcode)
-    if len(running) < database.settings.job_slots and (attempt := jobs.claim(database)):
+    if len(running) < database.settings.job_slots and (attempt := queue.claim(database)):
         process = processes.start_task(_run, attempt)
         running[process] = attempt
         logs.info("job_started", job=attempt.job_id, kind=attempt.kind, pid=process.pid)
@@ -63,7 +64,7 @@ def _step(database: Database, running: dict[BaseProcess, Attempt]) -> None:
 def _run(attempt: Attempt) -> None:
     # An outage is not the job's fault, so it ends this attempt without counting as a crash.
     with suppress(UnavailableError):
-        job_runner.run(attempt)
+        runner.run(attempt)
         return
     time.sleep(1)
 

@@ -28,8 +28,8 @@ DATA_SETS = {
 LEAKY_SET = "lending_club_wide"
 LEAKY_SPEC = TrainingSpec("loan_status", bad_labels=["Charged Off"], good_labels=["Fully Paid"])
 FOLDS = 5
-MOST_DECLINES_TRIED = 200
-MOST_ROUNDS = 5
+MAX_DECLINES_TRIED = 200
+MAX_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def leak_rounds(table: Table, spec: TrainingSpec) -> tuple[list[list[str]], Trai
         try:
             return rounds, train(table, spec)
         except InvalidError as error:
-            if error.code != "outcome_leak" or len(rounds) == MOST_ROUNDS:
+            if error.code != "outcome_leak" or len(rounds) == MAX_ROUNDS:
                 raise
             rounds.append(error.extra["suspects"])
 
@@ -100,7 +100,7 @@ def _test(trained: Trained, columns: Sequence[Row], is_bad: Sequence[bool]) -> R
         validation.auc or 0.0,
         evaluation.brier(tallies) or 0.0,
         decisions.count("refer") / len(decisions),
-        *_try_reasons(trained, declined[:MOST_DECLINES_TRIED], safest),
+        *_try_reasons(trained, declined[:MAX_DECLINES_TRIED], safest),
     )
 
 

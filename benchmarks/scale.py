@@ -18,7 +18,7 @@ from statistics import quantiles
 
 import psutil
 
-from app.core.collector import collector_paused
+from app.core.garbage_collection import garbage_collection_paused
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from benchmarks.measure import duration
 from benchmarks.usage import PeakMemory
@@ -169,7 +169,7 @@ def _p99_during(server: Server, disturbance: Callable[[], object]) -> float:
         return time.perf_counter() - due
 
     # This process's own garbage collection would add stalls of 50 ms and more.
-    with collector_paused(), ThreadPoolExecutor(17) as pool:
+    with garbage_collection_paused(), ThreadPoolExecutor(17) as pool:
         running, started, latencies = pool.submit(disturbance), time.perf_counter(), []
         while not running.done() or len(latencies) < STEADY_RATE:
             due = started + len(latencies) / STEADY_RATE

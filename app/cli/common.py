@@ -37,7 +37,7 @@ def file_options(command: F) -> F:
 
 def open_database(settings: "Settings | None" = None) -> "Database":
     """Migrated, and closed when the command ends."""
-    from app import processes
+    from app.runtime import processes
     from app.settings import load_settings
     from app.store.database import Database
     from app.store.migrate import migrate
@@ -45,7 +45,7 @@ def open_database(settings: "Settings | None" = None) -> "Database":
     database = Database(settings or load_settings())
     click.get_current_context().call_on_close(database.close)
     migrate(database)
-    processes.calm_the_collector()
+    processes.tune_garbage_collection()
     return database
 
 

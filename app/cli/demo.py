@@ -11,10 +11,16 @@ from pydantic import SecretStr
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from app.schemas.datasets import FileOptions, ImportOptions
 from app.schemas.keys import KeyRequest
-from app.schemas.registry import AliasRequest, TrainingRequest
+from app.schemas.registry import AliasRequest
 from app.schemas.scoring import BatchOptions
-from app.services import aliases, batches, imports, job_runner, keys, outcomes, training
+from app.schemas.training import TrainingRequest
+from app.services import keys
+from app.services.datasets import imports
+from app.services.jobs import runner
 from app.services.keys import Caller
+from app.services.models import aliases, training
+from app.services.predictions import outcomes
+from app.services.scoring import batches
 from app.settings import Settings, load_settings
 from app.store.database import Database
 
@@ -85,9 +91,9 @@ def _import(database: Database, name: str, content: bytes, id_column: str) -> No
     started = imports.start_import(
         database, name, io.BytesIO(content), ImportOptions(id_column=id_column), _DEMO
     )
-    job_runner.see_through(database, started.job_id)
+    runner.see_through(database, started.job_id)
 
 
 def _train(database: Database, model: str, dataset: str, **request: Any) -> None:
     started = training.start_training(database, model, TrainingRequest(dataset=dataset, **request), _DEMO)
-    job_runner.see_through(database, started.job_id)
+    runner.see_through(database, started.job_id)

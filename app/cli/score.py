@@ -28,8 +28,8 @@ def score(file: BinaryIO, model: str, as_json: bool, **flags: Any) -> None:
     A row that cannot be scored has its reason in the `error` column, and the exit code is then 3.
     """
     from app.schemas.scoring import BatchOptions
-    from app.services import batches
     from app.services.keys import COMMAND_LINE
+    from app.services.scoring import batches
 
     options, database = build(BatchOptions, flags), open_database()
     as_csv = not (as_json or options.explain)

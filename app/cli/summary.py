@@ -6,11 +6,12 @@ import textwrap
 from collections.abc import Iterator
 
 from app.core.id3 import Branch, TreeNode
-from app.schemas.registry import Version, VersionReport
-from app.services import datasets, inspection, registry
+from app.schemas.training import Version, VersionReport
+from app.services.datasets import catalogue
+from app.services.models import inspection, registry
 from app.store.database import Database
 
-_MOST_TREE_LINES, _MOST_NAMES = 60, 12
+_MAX_TREE_LINES, _MAX_NAMES = 60, 12
 _WIDTH, _INDENT = 110, 12
 # A file's text must not be able to drive the terminal.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -32,7 +33,7 @@ def summary(database: Database, version: Version) -> str:
 
 
 def _facts(database: Database, version: Version, report: VersionReport) -> Iterator[tuple[str, str]]:
-    dataset = datasets.get_dataset(database, version.dataset)
+    dataset = catalogue.get_dataset(database, version.dataset)
     classes = ", ".join(f"{count:,} {label}" for label, count in report.class_counts.items())
     yield "Data", f"{version.rows:,} records of dataset {dataset.name}: {classes}"
     if dataset.skipped:
@@ -77,14 +78,14 @@ def _facts(database: Database, version: Version, report: VersionReport) -> Itera
 
 
 def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")
+    more = len(names) - _MAX_NAMES
+    return ", ".join(names[:_MAX_NAMES]) + (f" and {more} more" if more > 0 else "")
 
 
 def _tree_lines(root: TreeNode, version: Version) -> list[str]:
     """The top levels, as many as fit."""
     depth, level, shown = 0, root.branches, 0
-    while level and (not depth or shown + len(level) <= _MOST_TREE_LINES):
+    while level and (not depth or shown + len(level) <= _MAX_TREE_LINES):
         depth, shown = depth + 1, shown + len(level)
         level = [below for branch in level for below in branch.node.branches]
     lines = [f"All: {_outcome(root, version)}", *_branch_lines(root.branches, version, "", depth)]
@@ -92,7 +93,7 @@ def _tree_lines(root: TreeNode, version: Version) -> list[str]:
 
 
 def _branch_lines(branches: list[Branch], version: Version, prefix: str, depth: int) -> Iterator[str]:
-    for branch in branches[:_MOST_TREE_LINES]:
+    for branch in branches[:_MAX_TREE_LINES]:
         fork, stem = ("└─ ", "   ") if branch is branches[-1] else ("├─ ", "│  ")
         cut = " …" if depth == 1 and branch.node.branches else ""
         yield f"{prefix}{fork}{branch.condition.text}: {_outcome(branch.node, version)}{cut}"

@@ -9,7 +9,8 @@ from functools import partial
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
-from app import logs, processes
+from app import logs
+from app.runtime import processes
 from app.store.database import Database
 
 # Keeps a child that dies as it starts from spinning.

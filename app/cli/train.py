@@ -110,9 +110,11 @@ def train(file: BinaryIO, model: str, promote: bool, force: bool, as_json: bool,
     """
     from app.cli.summary import summary
     from app.core.training import check_spec
-    from app.schemas.registry import AliasRequest, TrainingRequest
-    from app.services import aliases, job_runner, registry, training
+    from app.schemas.registry import AliasRequest
+    from app.schemas.training import TrainingRequest
+    from app.services.jobs import runner
     from app.services.keys import COMMAND_LINE
+    from app.services.models import aliases, registry, training
 
     request = build(TrainingRequest, {**flags, "dataset": flags["dataset"] or "unnamed"})
     check_spec(request.spec())  # so that a wrong setting stores no file
@@ -122,7 +124,7 @@ def train(file: BinaryIO, model: str, promote: bool, force: bool, as_json: bool,
         _link_editions(database, request.dataset, model)
     job_id, number = training.start_training(database, model, request, COMMAND_LINE)
     with progress_bar("Training") as progress:
-        job_runner.see_through(database, job_id, progress)
+        runner.see_through(database, job_id, progress)
     if promote and registry.get_model(database, model).aliases.get(registry.CHAMPION) != number:
         aliases.set_alias(
             database, model, registry.CHAMPION, AliasRequest(version=number, force=force), COMMAND_LINE
@@ -133,27 +135,28 @@ def train(file: BinaryIO, model: str, promote: bool, force: bool, as_json: bool,
 
 def _import(database: "Database", file: BinaryIO, flags: dict[str, Any]) -> str:
     from app.schemas.datasets import ImportOptions
-    from app.services import datasets, editions, imports, job_runner
+    from app.services.datasets import catalogue, imports, lineage
+    from app.services.jobs import runner
     from app.services.keys import COMMAND_LINE
 
     options = build(ImportOptions, flags)
     with seekable(file) as content, progress_bar("Importing") as progress:
-        name: str = flags["dataset"] or editions.name_for(
+        name: str = flags["dataset"] or lineage.name_for(
             getattr(file, "name", ""), imports.digest_of(content, options)
         )
         job_id, _ = imports.start_import(database, name, content, options, COMMAND_LINE)
         try:
-            job_runner.see_through(database, job_id, progress)
+            runner.see_through(database, job_id, progress)
         except InvalidError:
-            datasets.drop_failed_import(database, name)
+            catalogue.drop_failed_import(database, name)
             raise
     return name
 
 
 def _link_editions(database: "Database", dataset: str, model: str) -> None:
-    from app.services import editions
+    from app.services.datasets import lineage
 
-    if apart := editions.link(database, dataset, model):
+    if apart := lineage.link(database, dataset, model):
         click.echo(
             f"Erasing a record from {dataset} will not reach this file's other copies, as they share no "
             f"--id-column with it: {', '.join(apart)}.",

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import IO
 
 from app.core.chunks import in_chunks
-from app.core.collector import collector_paused
+from app.core.garbage_collection import garbage_collection_paused
 from app.core.table import ColumnType, Value
 from app.core.values import ColumnFormat
 from app.importing.columns import RawTable
@@ -57,7 +57,7 @@ def read_dataset(
         yield _read(file, options, limits, id_column, known, progress, cleanup)
 
 
-@collector_paused()
+@garbage_collection_paused()
 def _read(
     file: IO[bytes],
     options: ReadOptions,

@@ -32,7 +32,7 @@ _NOTE = re.compile(
 STARTS = {"", "tot", "sub", "gra", "sum", "ges", "zwi", "ave", "mea", "cou", "---", "===", "___", "***"}
 ENDS = (":", "total", "totals")
 # Adding up a column is slow, so a file gets only so many such checks.
-_MOST_SUMS = 50
+_MAX_SUMS = 50
 
 
 class Furniture:
@@ -45,7 +45,7 @@ class Furniture:
         self._width = len(self._header)
         self._last_block: list[Any] = []
         self._passed = self._last_total = 0
-        self._sums_left = _MOST_SUMS
+        self._sums_left = _MAX_SUMS
         # Furniture has one of these two cells blank, or its lead is in `labels` or fits STARTS or ENDS.
         self.lead, self.second = (filled(layout.header) * 2)[:2]
         self.labels = {_label(row) for row in (layout.header, *layout.titles)}

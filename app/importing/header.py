@@ -11,7 +11,7 @@ from app.importing.sheet import cells_at, filled, kind_of
 CellRows = Sequence[Sequence[Any]]
 
 _VALUES = ("number", "date")
-_MOST_TITLES = 20
+_MAX_TITLES = 20
 _UNIT = re.compile(r"[(\[].*[)\]]|in \S+|days|months|years|percent|[dmy]+[-/.][dmy]+[-/.][dmy]+")
 
 
@@ -34,7 +34,7 @@ def likely_header(rows: CellRows) -> int:
     width = sorted(counts)[-2:][0]  # the very widest may be a broken record
     unnamed_index = rows[0][0] == "" and len(rows[0]) == width == 2
     header = 0 if unnamed_index else next(index for index, count in enumerate(counts) if 2 * count > width)
-    for later in range(header + 1, min(header + _MOST_TITLES, len(rows))):
+    for later in range(header + 1, min(header + _MAX_TITLES, len(rows))):
         between = counts[header + 1 : later]
         if between and max(between) >= counts[later]:
             continue

@@ -6,7 +6,7 @@ from itertools import islice
 
 from app.core.values import storable
 
-MOST_SKIPPED = 1_000
+MAX_SKIPPED = 1_000
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Notes:
     warnings: list[FileWarning] = field(default_factory=list)
 
     def skip(self, line: int, reason: str) -> None:
-        if len(self.skipped) < MOST_SKIPPED:
+        if len(self.skipped) < MAX_SKIPPED:
             self.skipped.append(Skipped(line, reason))
-        elif len(self.skipped) == MOST_SKIPPED:
+        elif len(self.skipped) == MAX_SKIPPED:
             self.skipped.append(Skipped(line, f"{reason}; any later ones are not listed"))
 
     def warn(self, code: str, detail: str) -> None:

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import IO, Any
 
 from app.core.chunks import in_chunks
-from app.core.collector import collector_paused
+from app.core.garbage_collection import garbage_collection_paused
 from app.core.values import ColumnFormat, fold
 from app.importing.containers import open_source, unpacked
 from app.importing.conventions import CONVENTION, later_formats
@@ -66,7 +66,7 @@ def read_rows(
         source = open_source(content, options, limits, known, notes, cleanup)
         written = {fold(name): name for name, format in known.items() if format.type in CONVENTION}
         blocks, rows, differs = [], 0, False
-        with collector_paused():
+        with garbage_collection_paused():
             for block in source.blocks():
                 blocks.append(spool.put(tuple(block), block.cell_count))
                 rows += len(block.records)

@@ -2,12 +2,13 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
-from app.core.policy import Decision
+from app.core.decision.policy import Decision
 from app.core.serving.drift import Figures
 from app.schemas.common import Number, example
 from app.schemas.predictions import Period
-from app.schemas.registry import Cutoffs, PolicyChoice
+from app.schemas.registry import PolicyChoice
 from app.schemas.scoring import VersionChoice
+from app.schemas.training import Cutoffs
 
 
 class MonitoringQuery(VersionChoice, Period):

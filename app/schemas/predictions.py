@@ -3,7 +3,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from app.core.policy import Decision
+from app.core.decision.policy import Decision
 from app.schemas.common import MAX_ID_LENGTH, MAX_INTEGER, Input, PageQuery
 from app.schemas.scoring import Answer
 

@@ -1,120 +1,21 @@
-from dataclasses import dataclass
+"""Models, their aliases and the policies that those serve."""
+
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, StrictBool, StrictInt, field_validator
+from pydantic import BaseModel, Field, StrictBool
 
-from app.core.id3 import Rule
-from app.core.learner import Algorithm, Preset
-from app.core.policy import Policy
-from app.core.training import Excluded, ModelWarning, Report, TrainingSpec, Validation
-from app.core.values import as_text
-from app.schemas.common import Input, Name, Number, Real, Text, example
-from app.schemas.jobs import JobState
+from app.core.decision.policy import Policy
+from app.schemas.common import Input, Number, Real, Text, example
 
 _Columns = Annotated[list[Text], Field(max_length=2000)]
-_Labels = Annotated[list[Text | StrictInt | StrictBool], Field(max_length=250)]
 _Probability = Annotated[Real, Field(ge=0, le=1)]
-
-
-class TrainingRequest(Input):
-    model_config = example(dataset="loans", target="status", bad_labels=["default"])
-
-    dataset: Name
-    target: Text = Field(description="The column that holds the outcome.")
-    bad_labels: _Labels = Field([], description="The outcomes that are bad loans. Makes it a credit model.")
-    good_labels: _Labels = Field([], description="The good outcomes; needed if the target has more than two.")
-    algorithm: Algorithm = Field("id3", description="One tree, nearest neighbours, or many trees.")
-    preset: Preset = Field(
-        "auto", description="`auto` tunes for real data; `textbook` is the plain algorithm."
-    )
-    params: dict[Text, Any] = Field({}, max_length=50, description="Settings that win over the preset.")
-    features: _Columns | None = Field(None, description="Exactly the columns to use.")
-    ignore: _Columns = Field([], description="Columns to leave out: names or globs.")
-    allow_leaks: _Columns = Field([], description="Suspected leaks that are truly known at application.")
-    date_column: Text | None = Field(
-        None, description="When each loan was made; adds out-of-time validation."
-    )
-    protected: _Columns = Field([], description="More columns that only the fairness report may use.")
-    monotone: dict[Text, Literal["increasing", "decreasing"]] = Field(
-        {}, max_length=2000, description="Which way risk must move as a feature rises."
-    )
-    special_codes: dict[Text, Annotated[list[Real], Field(max_length=20)]] = Field(
-        {}, max_length=2000, description="Numbers that are codes and not quantities, by feature."
-    )
-    loss_ratio: Real | None = Field(None, description="A bad loan's loss over a good one's gain. Default 5.")
-    target_approval_rate: Real | None = Field(None, description="Suggest cut-offs that approve this share.")
-
-    @field_validator("bad_labels", "good_labels")
-    @classmethod
-    def _as_text(cls, labels: list[object]) -> list[str]:
-        return list(map(as_text, labels))
-
-    def spec(self) -> TrainingSpec:
-        return TrainingSpec(**self.model_dump(exclude={"dataset"}))
-
-
-class Cutoffs(BaseModel):
-    approve_below: float
-    decline_above: float
-
-
-class Erasure(BaseModel):
-    erased_at: datetime
-    erased_by: str
-
-
-class Version(JobState):
-    """Until it is ready, a version shows only what was asked for."""
-
-    model: str
-    version: int
-    aliases: list[str]
-    dataset: str
-    target: str
-    algorithm: Algorithm
-    preset: Preset
-    params: dict[str, Any]
-    classes: list[str] = Field([])
-    bad_labels: list[str]
-    good_labels: list[str]
-    features: list[str] = Field([])
-    excluded: list[Excluded] = Field([])
-    protected_used: list[str] = Field([], description="Features that mark a protected characteristic.")
-    rows: int | None = None
-    rows_left_out: dict[str, int] = Field({}, description="By target value: neither good nor bad.")
-    validation: Validation | None = None
-    suggested_policy: Cutoffs | None = None
-    warnings: list[ModelWarning] = Field([])
-    request: dict[str, Any] = Field(description="The training request, as accepted.")
-    dataset_digest: str
-    artifact_hash: str | None
-    erasures: list[Erasure]
-    created_at: datetime
-    created_by: str
-
-
-@dataclass(frozen=True)
-class VersionReport(Report):
-    model: str
-    version: int
-    validation: Validation | None
-    warnings: list[ModelWarning]
 
 
 class ModelSummary(BaseModel):
     name: str
     versions: list[int]
     aliases: dict[str, int]
-
-
-class Rules(BaseModel):
-    rules: list[Rule]
-
-
-class Distances(BaseModel):
-    ids: list[str]
-    matrix: list[list[float]]
 
 
 class PointsChoice(Input):

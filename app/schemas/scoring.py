@@ -2,13 +2,13 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from app.core.decision.policy import Decision
 from app.core.id3 import Step
-from app.core.policy import Decision
 from app.core.serving.binding import NoticeCode
 from app.core.table import Value
 from app.schemas.common import MAX_ID_LENGTH, MAX_INTEGER, Failure, Input, Name, Text
 from app.schemas.datasets import FileOptions
-from app.schemas.registry import Cutoffs
+from app.schemas.training import Cutoffs
 
 
 class VersionChoice(Input):

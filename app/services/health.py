@@ -4,7 +4,7 @@ import secrets
 
 from sqlalchemy import delete, insert, select
 
-from app.services.scoring import Scoring
+from app.services.scoring.entrance import Scoring
 from app.store.tables import models, uploads
 from app.store.types import now
 

@@ -9,9 +9,9 @@ from typing import get_args
 from sqlalchemy import delete, func, insert, select, update
 
 from app.errors import ForbiddenError, NotFoundError, UnauthorizedError
+from app.runtime.ttl_cache import wait_out_caches
 from app.schemas.common import Page, PageQuery
 from app.schemas.keys import Key, KeyRequest, NewKey, Role
-from app.services.freshness import wait_out_caches
 from app.services.paging import page_of
 from app.store.database import Database
 from app.store.tables import api_keys, sessions

@@ -25,7 +25,7 @@ from app.core.chunks import in_chunks
 from app.store.types import to_json
 
 # Within the 32,766 parameters that SQLite allows a statement.
-_ROWS_A_STATEMENT = 1000
+_ROWS_PER_STATEMENT = 1000
 
 
 def insert_rows(
@@ -58,7 +58,7 @@ def insert_values(
 ) -> None:
     """Also takes bytes. On Postgres it is the quicker way only for a few rows."""
     marks = ",".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(columns))
-    for group in in_chunks(rows, _ROWS_A_STATEMENT):
+    for group in in_chunks(rows, _ROWS_PER_STATEMENT):
         values = ",".join([f"({marks})"] * len(group))
         statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES {values} {on_conflict}"
         with closing(connection.connection.cursor()) as cursor:

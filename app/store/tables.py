@@ -167,7 +167,7 @@ alias_changes = _numbered(
 log_blocks = Table(
     "log_blocks",
     metadata,
-    # Sorts by model and then by time; see services/log/ids.py.
+    # Sorts by model and then by time; see services/audit_log/ids.py.
     Column("id", ExactText, primary_key=True),
     _required("version_id", ForeignKey("versions.id")),
     # Null when scored by version number, under the version's suggested policy.
@@ -189,7 +189,7 @@ log_blocks = Table(
 )
 Index(None, log_blocks.c.id, sqlite_where=~log_blocks.c.is_indexed, postgresql_where=~log_blocks.c.is_indexed)
 
-# Made from the blocks; see services/log/index.py.
+# Made from the blocks; see services/audit_log/index.py.
 log_index = Table(
     "log_index",
     metadata,

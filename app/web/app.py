@@ -14,7 +14,7 @@ from app.schemas.common import Problem
 from app.schemas.inference import InferenceRequest
 from app.schemas.scoring import PredictionRequest
 from app.web import pages
-from app.web.gateway import error_response
+from app.web.middleware import error_response
 from app.web.routers import aliases, datasets, inference, log, monitoring, operations, scoring, versions
 
 _DESCRIPTION = """

@@ -9,18 +9,18 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from app.services.applicants import Applicants
-from app.services.log.group_commit import RefusedError
-from app.services.scoring import Run
+from app.services.audit_log.writer import RefusedError
+from app.services.scoring.applicants import Applicants
+from app.services.scoring.entrance import Run
 from app.web.bodies import MAX_JSON_BYTES
 from app.web.context import Context
-from app.web.gateway import Gateway, has_nul_in_url, own_path
+from app.web.middleware import Middleware, has_nul_in_url, own_path
 from app.web.protocol import Exchange
 from app.web.routers import scoring
 from app.web.telemetry import request_id_for
 
 # Small enough that the first requests of a rush are being stored while the rest are scored.
-_MOST_TOGETHER = 16
+_MAX_TOGETHER = 16
 
 
 class _Alike(NamedTuple):
@@ -38,7 +38,7 @@ class _Burst(NamedTuple):
 
 
 class Bursts:
-    def __init__(self, gateway: Gateway, context: Context) -> None:
+    def __init__(self, gateway: Middleware, context: Context) -> None:
         self._gateway = gateway
         self._context = context
         self._gathering: dict[_Alike, _Burst] = {}
@@ -56,7 +56,7 @@ class Bursts:
             return exchange.hand_over()
         alike = _Alike(own_path(scope), scope["query_string"], headers.get(b"authorization", b""))
         burst = self._gathering.get(alike)
-        if burst is None or len(burst.exchanges) == _MOST_TOGETHER:
+        if burst is None or len(burst.exchanges) == _MAX_TOGETHER:
             burst = self._gathering[alike] = _Burst(time.perf_counter(), [])
             # It starts on the event loop's next turn, once all that is waiting has been read.
             task = asyncio.create_task(self._serve(alike, burst))

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from app.services.keys import Caller
-from app.services.scoring import Scoring
+from app.services.scoring.entrance import Scoring
 from app.store.database import Database
 from app.web.offload import Offload
 from app.web.telemetry import Journal

@@ -8,19 +8,19 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, ParamSpec, TypeVar
 
-from app import processes
 from app.errors import LoanleafError, UnavailableError
-from app.services.gate import Gate
+from app.runtime import processes
+from app.runtime.limiter import Limiter
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_MOST_RUNNING = 4
+_MAX_RUNNING = 4
 
 
 class Offload:
     def __init__(self) -> None:
-        self._gate = Gate(_MOST_RUNNING)
+        self._gate = Limiter(_MAX_RUNNING)
 
     async def __call__(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         async with self._gate:

@@ -11,14 +11,14 @@ from typing import cast
 import uvicorn
 import uvloop
 
-from app import processes
-from app.services.log import group_commit
-from app.services.scoring import Scoring
+from app.runtime import processes
+from app.services.audit_log import writer
+from app.services.scoring.entrance import Scoring
 from app.store.database import Database
 from app.web.app import create_app
 from app.web.bursts import Bursts
 from app.web.context import Context
-from app.web.gateway import Gateway
+from app.web.middleware import Middleware
 from app.web.offload import Offload
 from app.web.protocol import Protocol
 from app.web.routers import scoring
@@ -40,12 +40,12 @@ async def _serve(database: Database, listener: socket.socket) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=32))
     context = Context(
         database,
-        Scoring(database, group_commit.in_a_process),
+        Scoring(database, writer.in_a_process),
         Offload(),
         Journal(database.settings.access_log),
         lambda: server.should_exit,
     )
-    gateway = Gateway(create_app(), context, scoring.direct)
+    gateway = Middleware(create_app(), context, scoring.direct)
     config = uvicorn.Config(
         gateway,
         interface="asgi3",
@@ -64,7 +64,7 @@ async def _serve(database: Database, listener: socket.socket) -> None:
     # uvicorn raises SIGTERM again when it has stopped, and there is still the log to close.
     signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
     processes.prepare_tasks("app.web.app", *database.driver_modules)
-    processes.calm_the_collector()
+    processes.tune_garbage_collection()
     await server.serve([listener])
     await context.scoring.writer.close()
     context.journal.flush()

@@ -19,9 +19,9 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from app import logs
-from app.core.policy import Decision
-from app.services import jobs
-from app.services.scoring import Run
+from app.core.decision.policy import Decision
+from app.services.jobs import queue
+from app.services.scoring.entrance import Run
 from app.store.database import Database
 
 
@@ -47,7 +47,7 @@ _DECISIONS = prometheus_client.Counter(
 )
 _FLUSH_SECONDS = 0.05
 # Keeps each flush too short to show in the latency.
-_MOST_NOTED = 256
+_MAX_NOTED = 256
 _ENCODER = Encoder()
 _CALLERS_ID = re.compile(rb"[\w.:-]{1,100}")
 
@@ -97,7 +97,7 @@ class Journal:
             )
             for each in ids
         ]
-        if len(self._requests) >= _MOST_NOTED:
+        if len(self._requests) >= _MAX_NOTED:
             self.flush()
 
     def note_decisions(
@@ -137,6 +137,6 @@ class _Jobs(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         family = GaugeMetricFamily("loanleaf_jobs", "Jobs on record.", labels=["kind", "status"])
-        for labels, count in jobs.count_jobs(self._database).items():
+        for labels, count in queue.count_jobs(self._database).items():
             family.add_metric(labels, count)
         yield family

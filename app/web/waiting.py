@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from app.schemas.common import Input
 from app.schemas.jobs import Job
-from app.services import jobs
+from app.services.jobs import queue
 from app.web.context import Context
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.25
@@ -27,14 +27,14 @@ def unfinished(model: type[BaseModel]) -> dict[int | str, dict[str, Any]]:
 async def wait_for(context: Context, job_id: int, query: Wait) -> Job:
     started = time.monotonic()
     while True:
-        job = await asyncio.to_thread(jobs.get_job, context.database, job_id)
+        job = await asyncio.to_thread(queue.get_job, context.database, job_id)
         waited = time.monotonic() - started
-        if job.status not in jobs.UNFINISHED or waited >= query.wait or context.is_stopping():
+        if job.status not in queue.UNFINISHED or waited >= query.wait or context.is_stopping():
             return job
         await asyncio.sleep(min(max(waited / 50, _FIRST_PAUSE), _LONGEST_PAUSE))
 
 
 def conclude(request: Request, response: Response, job: Job, location: str, done: int = 201) -> None:
-    jobs.raise_if_failed(job)
+    queue.raise_if_failed(job)
     response.status_code = done if job.status == "ready" else 202
     response.headers["Location"] = request.scope["root_path"] + location

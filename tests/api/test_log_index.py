@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import update
 
 from app.demo import EXAMPLE_APPLICANT, loan_book
-from app.services.log import index
+from app.services.audit_log import index
 from app.settings import Settings
 from app.store.database import Database
 from app.store.tables import log_blocks

@@ -4,7 +4,7 @@ from dataclasses import asdict
 import pytest
 from pydantic import TypeAdapter
 
-from app.core.policy import PointsScale, Policy, ReasonWording
+from app.core.decision.policy import PointsScale, Policy, ReasonWording
 
 
 @pytest.mark.parametrize(

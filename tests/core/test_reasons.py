@@ -1,7 +1,7 @@
 import pytest
 
-from app.core.policy import Policy, ReasonWording
-from app.core.reasons import wording
+from app.core.decision.policy import Policy, ReasonWording
+from app.core.decision.wording import wording
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from app.core.policy import Policy
+from app.core.decision.policy import Policy
 from app.core.training import LEARNERS, validation
 from tests.core.training_runs import QUICK, risks, trained, warned
 from tests.core.training_tables import column, loans, rows_of, table, values, with_columns
@@ -64,7 +64,7 @@ def test_a_large_sample_is_validated_on_one_fold_and_tuned_once(fits, monkeypatc
 
 
 def test_the_bounded_parts_of_a_huge_sample_are_fair_samples(fits, monkeypatch):
-    for name, limit in [("_ENOUGH_MINORITY", 30), ("_MOST_FITTED", 200), ("_USUAL_TESTED", 100)]:
+    for name, limit in [("_ENOUGH_MINORITY", 30), ("_MAX_FITTED", 200), ("_USUAL_TESTED", 100)]:
         monkeypatch.setattr(validation, name, limit)
     model = trained(BOOK)
     fold, final = fits

@@ -12,7 +12,7 @@ from tests.harness.client import Api
 from tests.harness.server import ADMIN_KEY, wait_until
 
 # A run that a test fails to stop still ends by itself.
-_MOST_SECONDS = 900
+_MAX_SECONDS = 900
 
 
 class Load:
@@ -26,7 +26,7 @@ class Load:
         self._numbers = itertools.count()
         self._lock = threading.Lock()
         self._stopping = threading.Event()
-        self._deadline = time.monotonic() + _MOST_SECONDS
+        self._deadline = time.monotonic() + _MAX_SECONDS
         self._threads = [
             threading.Thread(target=self._call, args=(url, model, keyed), daemon=True) for _ in range(callers)
         ]

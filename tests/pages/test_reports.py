@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 from xml.etree import ElementTree
 
 from app.demo import loan_book
-from app.web.pages.tree_picture import MOST_NODES
+from app.web.pages.tree_picture import MAX_NODES
 from tests.data import TEXTBOOK
 from tests.harness.calendar import Calendar
 from tests.harness.client import CREDIT, new_name, refusal
@@ -107,7 +107,7 @@ def test_a_huge_tree_gives_a_bounded_picture_and_report(visit, api):
     ]
     version = api.train(api.upload(rows), target="sold", preset="textbook", features=["shop", "item"])
     svg = picture(api, version)
-    assert len(list(svg.iter(f"{SVG}circle"))) == MOST_NODES
+    assert len(list(svg.iter(f"{SVG}circle"))) == MAX_NODES
     assert any(text.endswith("branches not drawn") for text in filter(None, texts(svg)))
     assert "These are 200 of 2,000" in report_of(visit("analyst"), version).text
 

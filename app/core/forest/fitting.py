@@ -3,9 +3,9 @@
 from dataclasses import asdict, replace
 from math import ceil, isqrt
 
-from app.core.collector import collector_paused
 from app.core.forest.model import Forest
 from app.core.forest.tuning import LEAVES, TUNED, out_of_bag
+from app.core.garbage_collection import garbage_collection_paused
 from app.core.id3.growing import grow_random
 from app.core.id3.model import Signature
 from app.core.id3.records import CodedSample
@@ -25,7 +25,7 @@ def check_params(params: Params) -> None:
     check_bounds(params, FOREST_BOUNDS, "forest")
 
 
-@collector_paused()
+@garbage_collection_paused()
 def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> Forest:
     check_params(params)
     auto = preset == "auto"

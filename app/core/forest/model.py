@@ -5,8 +5,8 @@ from functools import cached_property
 from struct import Struct
 from typing import Any
 
-from app.core.collector import collector_paused
 from app.core.forest.finder import EndFinder
+from app.core.garbage_collection import garbage_collection_paused
 from app.core.id3.model import DecisionTree, Signature
 from app.core.id3.reasons import Reference, rises
 from app.core.id3.tree import Tree, importances
@@ -86,7 +86,7 @@ class Forest:
         return ranked([(feature, lane * RISE_UNIT) for feature, lane in enumerate(lanes) if lane > 0])
 
 
-@collector_paused()
+@garbage_collection_paused()
 def load(data: dict[str, Any]) -> Forest:
     return Forest(
         list(map(Tree.from_data, data["trees"])),

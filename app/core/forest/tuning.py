@@ -16,7 +16,7 @@ TUNED = ("min_leaf", "max_leaves", "shrinkage", "features_per_node")
 LEAVES = (32, 80, 200, 512)
 SHRINKAGES = (0.5, 10, 50, 250)
 # A trial forest has a quarter of the trees, and at least these.
-FEWEST_TRIAL_TREES = 12
+MIN_TRIAL_TREES = 12
 
 
 def out_of_bag(records: Records, base: ForestSettings, params: Params, progress: Progress) -> ForestSettings:
@@ -44,7 +44,7 @@ def _trial(
     ends: dict[tuple[int, int], list[int]] = defaultdict(list)
     trees = []
     nodes = 0
-    for seed in range(max(settings.trees // 4, FEWEST_TRIAL_TREES)):
+    for seed in range(max(settings.trees // 4, MIN_TRIAL_TREES)):
         tree, unseen = grow_random(records, settings, settings.features_per_node, seed)
         for label, positions in enumerate(unseen.positions):
             for position, end in zip(positions, tree.ends(sample.rows_at(positions)), strict=True):

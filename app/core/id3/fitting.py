@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, replace
 
-from app.core.collector import collector_paused
+from app.core.garbage_collection import garbage_collection_paused
 from app.core.id3.growing import grow
 from app.core.id3.guide import guide_for, usual_trees
 from app.core.id3.model import DecisionTree, Signature
@@ -20,7 +20,7 @@ def check_params(params: Params) -> None:
     check_bounds(params, TREE_BOUNDS, "id3")
 
 
-@collector_paused()
+@garbage_collection_paused()
 def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> DecisionTree:
     check_params(params)
     auto = preset == "auto"

@@ -21,7 +21,7 @@ from app.core.logistic import logistic
 GUIDE_TREES = 16
 # With this many records in the smaller class, their own labels are steady enough.
 GUIDE_BELOW = 2000
-MOST_GUIDED = 25_000
+MAX_GUIDED = 25_000
 # A probability is written as this many copies of the record, the right share of them bad.
 COPIES = 16
 # A large sample gets down to a quarter as many, to stay near this size.
@@ -32,7 +32,7 @@ CALIBRATION_RECORDS = 10_000
 
 def usual_trees(records: Records) -> int:
     """How many trees `auto` gives a credit model's guide."""
-    return GUIDE_TREES if min(records.counts) < GUIDE_BELOW and records.size <= MOST_GUIDED else 0
+    return GUIDE_TREES if min(records.counts) < GUIDE_BELOW and records.size <= MAX_GUIDED else 0
 
 
 def guide_for(records: Records, settings: TreeSettings, trees: int) -> Records | None:

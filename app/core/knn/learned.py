@@ -19,7 +19,7 @@ MISMATCH = 0.5
 SMALLEST_BLOCK = 2500
 # Where only rank counts, a cut parts true neighbours, so it is made only to keep a large model quick.
 SMALLEST_RANK_BLOCK = 30_000
-MOST_BLOCKS = 64
+MAX_BLOCKS = 64
 # With more than two classes, this many of the commonest each get a score against the rest.
 SCORED_CLASSES = 8
 
@@ -64,7 +64,7 @@ class Evidence:
 
     def _axis(self, score: RiskScore, levels_per_point: float, records: int) -> RiskAxis:
         ordered = self._ordered
-        blocks = min(records // (SMALLEST_BLOCK if levels_per_point else SMALLEST_RANK_BLOCK), MOST_BLOCKS)
+        blocks = min(records // (SMALLEST_BLOCK if levels_per_point else SMALLEST_RANK_BLOCK), MAX_BLOCKS)
         cuts = sorted({ordered[len(ordered) * block // blocks] for block in range(1, blocks)} - {ordered[0]})
         top_level = int((ordered[-1] - ordered[0]) * levels_per_point)
         return RiskAxis(score, cuts, ordered[0], levels_per_point, top_level)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Sequence
 from math import fsum, log
 from operator import getitem, sub
 
-from app.core.impacts import MOST_REASONS, NEGLIGIBLE, Impacts, ranked
+from app.core.impacts import MAX_REASONS, NEGLIGIBLE, Impacts, ranked
 from app.core.knn.coding import Coder
 from app.core.knn.planes import smallest
 from app.core.knn.risk_score import RiskScore
@@ -35,7 +35,7 @@ def by_score(score: RiskScore, means: Sequence[float], codes: Sequence[int], pro
         probability = min(max(probability, 1e-6), 0.999)
     log_odds = log(probability / (1 - probability))
     impacts = []
-    for largest in sorted(excess)[: -MOST_REASONS - 1 : -1]:
+    for largest in sorted(excess)[: -MAX_REASONS - 1 : -1]:
         if largest > NEGLIGIBLE:
             at = excess.index(largest)
             excess[at] = 0  # so that an equal excess finds the next feature

@@ -19,7 +19,7 @@ from app.core.knn.terms import Compared, Term
 CACHE_BYTES = 128 * 2**20
 # So that one column with a code for every record cannot take the whole cache.
 CACHED_CODES = 512
-MOST_COMBINATIONS = 256
+MAX_COMBINATIONS = 256
 # How many of a block's records show which codes are in use.
 _GLANCE = 1000
 
@@ -127,7 +127,7 @@ def _grouped(blocks: Sequence[Records]) -> Groups:
     """Terms with so few codes between them that their sum can be kept for every combination."""
     # The sums may take half of the cache, at about a bit for each record, term and combination.
     bits = sum(len(block.ids) * len(block.columns) for block in blocks)
-    most = min(MOST_COMBINATIONS, 4 * CACHE_BYTES // max(bits, 1))
+    most = min(MAX_COMBINATIONS, 4 * CACHE_BYTES // max(bits, 1))
     columns = max(blocks, key=lambda block: len(block.ids)).columns
     variety = [len(set(codes.take(range(_GLANCE)).unpack())) for codes in columns]
     groups: list[list[int]] = []

@@ -20,7 +20,7 @@ NoticeCode = Literal[
 ]
 
 # Bounds the size of an answer, and the search for near misses.
-_MOST_NAMED = 20
+_MAX_NAMED = 20
 _LONGEST_NAME = 100
 
 
@@ -94,14 +94,14 @@ class Binder:
         strangers = (
             spellings[0][:_LONGEST_NAME] for key, spellings in sent.items() if key not in self._accepted
         )
-        unknown = list(islice(strangers, _MOST_NAMED))
+        unknown = list(islice(strangers, _MAX_NAMED))
         fields: list[str] = []
         faults: list[tuple[str, str]] = []
         for feature in self._features:
             spellings = sent.get(fold(feature.name), [])
             if len(spellings) == 1:
                 fields.append(spellings[0])
-            elif len(faults) < _MOST_NAMED:
+            elif len(faults) < _MAX_NAMED:
                 faults.append((feature.name, _not_once(feature.name, spellings, unknown)))
         notices = [Notice(name, "unknown_field", "The model does not know this field.") for name in unknown]
         return _Layout(fields, notices, faults)

@@ -15,7 +15,7 @@ from app.core.serving.traces import ABOVE, BELOW, MISSING, UNSEEN
 GOOD_MARK, BAD_MARK, PENDING_MARK, NO_MARK = "g", "b", "p", " "
 
 # A month with more distinct scores keeps 12 bits of each, which moves its AUC by less than 0.0001.
-_MOST_SCORES, _COARSE_DIGITS = 20_000, 6
+_MAX_SCORES, _COARSE_DIGITS = 20_000, 6
 
 
 class Counts:
@@ -64,7 +64,7 @@ class Counts:
         return self.places[self._width - 1][PENDING_MARK]
 
     def _bound_scores(self) -> None:
-        if self._digits == traces.PROBABILITY and sum(map(len, self.scores.values())) > _MOST_SCORES:
+        if self._digits == traces.PROBABILITY and sum(map(len, self.scores.values())) > _MAX_SCORES:
             self._digits = slice(self._digits.start, self._digits.start + _COARSE_DIGITS)
             for mark, scores in self.scores.items():
                 self.scores[mark] = coarse = Counter[str]()

@@ -17,8 +17,8 @@ from app.core.serving.traces import ABOVE, BELOW, MISSING, UNSEEN
 
 Level = Literal["as_expected", "higher", "lower", "too_little_data"]
 
-FEWEST_PREDICTIONS = 100
-FEWEST_OF_EACH_OUTCOME = 20
+MIN_PREDICTIONS = 100
+MIN_OF_EACH_OUTCOME = 20
 # A difference counts once it is past this many standard errors, and large enough to matter.
 _ERRORS = 3.0
 _RATE_GAP, _AUC_GAP, _BAD_RATE_RATIO = 0.05, 0.03, 0.1
@@ -129,7 +129,7 @@ def _in_bands(seen: Counter[str], bands: int) -> list[int]:
 
 def _stability(expected: Sequence[int], actual: Sequence[int]) -> tuple[float | None, PsiStatus]:
     index = evaluation.psi(expected, actual)
-    if index is None or sum(actual) < FEWEST_PREDICTIONS:
+    if index is None or sum(actual) < MIN_PREDICTIONS:
         return index, "too_little_data"
     # Between two samples of one population, PSI is about chi-squared times (1/n + 1/m).
     freedom = max(sum(map(bool, expected)) - 1, 1)
@@ -139,7 +139,7 @@ def _stability(expected: Sequence[int], actual: Sequence[int]) -> tuple[float | 
 
 
 def _rate_level(rate: float | None, expected: float | None, total: int, gap: float = _RATE_GAP) -> Level:
-    if rate is None or expected is None or total < FEWEST_PREDICTIONS:
+    if rate is None or expected is None or total < MIN_PREDICTIONS:
         return "too_little_data"
     if abs(rate - expected) <= max(gap, _ERRORS * sqrt(expected * (1 - expected) / total)):
         return "as_expected"
@@ -153,7 +153,7 @@ def _performance(counts: Counts, validation_auc: float | None) -> Performance:
     predicted = share(fsum(band.predicted_bad_rate * band.records for band in bands), good + bad)
     actual, auc = share(bad, good + bad), evaluation.auc(tallies)
     auc_status: Level = "too_little_data"
-    if auc is not None and validation_auc is not None and min(good, bad) >= FEWEST_OF_EACH_OUTCOME:
+    if auc is not None and validation_auc is not None and min(good, bad) >= MIN_OF_EACH_OUTCOME:
         # The variance of an AUC is at most A(1 - A) over the rarer outcome's count.
         margin = max(_AUC_GAP, 2 * sqrt(validation_auc * (1 - validation_auc) / min(good, bad)))
         moved: Level = "higher" if auc > validation_auc else "lower"

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from app.core.decision.policy import Decision, Policy
 from app.core.learner import BAD, Algorithm, Estimate, Learner
-from app.core.policy import Decision, Policy
 from app.core.serving.binding import Notice
 from app.core.serving.features import Feature, NumberBands, describe
 from app.core.table import Row

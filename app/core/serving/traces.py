@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from math import inf, nextafter
 from typing import Any
 
-from app.core.policy import Decision
+from app.core.decision.policy import Decision
 from app.core.serving.features import BAND_NAMES, Feature
 from app.core.serving.model import Profile
 from app.core.table import Row

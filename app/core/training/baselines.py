@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from itertools import compress, islice
 
+from app.core.decision.policy import Policy
 from app.core.learner import BAD, Algorithm, Learner, Sample
-from app.core.policy import Policy
 from app.core.training.validation import HeldOut
 
-_MOST_SCORES = 5000
-_MOST_APPROVED = 2000
+_MAX_SCORES = 5000
+_MAX_APPROVED = 2000
 
 
 def own_scores(learner: Learner, sample: Sample) -> list[float]:
     """The learner's scores for the first records of the sample that it was fitted on."""
-    estimates = learner.estimate_all(islice(sample.rows(), _MOST_SCORES))
+    estimates = learner.estimate_all(islice(sample.rows(), _MAX_SCORES))
     return [_score(estimate.probabilities, sample.credit) for estimate in estimates]
 
 
@@ -28,7 +28,7 @@ def expected_scores(
     if algorithm == "id3" or held_out is None:
         return sorted(own)
     ordered = sorted(_score(probabilities, credit) for probabilities in held_out.probabilities)
-    count = min(len(ordered), _MOST_SCORES)
+    count = min(len(ordered), _MAX_SCORES)
     return [ordered[rank * len(ordered) // count] for rank in range(count)]
 
 
@@ -38,7 +38,7 @@ def set_reference(learner: Learner, sample: Sample, own: Sequence[float], policy
     if not any(approved):
         safest = sorted(own)[len(own) // 10]
         approved = [score <= safest for score in own]
-    positions = list(compress(range(len(own)), approved))[:_MOST_APPROVED]
+    positions = list(compress(range(len(own)), approved))[:_MAX_APPROVED]
     learner.set_reference([[column.values[position] for position in positions] for column in sample.features])
 
 

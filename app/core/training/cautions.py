@@ -6,7 +6,7 @@ from app.core.learner import BAD, GOOD
 from app.core.training.lookup import listed
 from app.core.training.results import ModelWarning, OutOfTime, Trained, Validation
 from app.core.training.signals import Signal
-from app.core.training.validation import FEWEST_RECORDS
+from app.core.training.validation import MIN_RECORDS
 
 _ENOUGH_OF_A_CLASS = 100
 _REMARKABLE_AUC = 0.95
@@ -27,10 +27,10 @@ def cautions(trained: Trained, signals: Mapping[str, Signal], allowed: Collectio
 
 
 def _about_records(trained: Trained) -> Iterator[ModelWarning]:
-    if trained.rows < FEWEST_RECORDS:
+    if trained.rows < MIN_RECORDS:
         yield ModelWarning(
             "illustration",
-            f"With {trained.rows} records nothing can be tuned or validated; that takes {FEWEST_RECORDS}. "
+            f"With {trained.rows} records nothing can be tuned or validated; that takes {MIN_RECORDS}. "
             "This is the textbook algorithm as an illustration, and no basis for lending.",
         )
         return
@@ -47,7 +47,7 @@ def _about_records(trained: Trained) -> Iterator[ModelWarning]:
 def _about_accuracy(trained: Trained) -> Iterator[ModelWarning]:
     validation = trained.validation
     if validation is None:
-        if trained.rows >= FEWEST_RECORDS:
+        if trained.rows >= MIN_RECORDS:
             yield ModelWarning(
                 "not_validated",
                 "The model could not be fitted on part of the records with these params, so nothing is "
@@ -78,7 +78,7 @@ def _about_accuracy(trained: Trained) -> Iterator[ModelWarning]:
 def _about_features(
     trained: Trained, signals: Mapping[str, Signal], allowed: Collection[str]
 ) -> Iterator[ModelWarning]:
-    for entry in trained.report.importance if signals and trained.rows >= FEWEST_RECORDS else ():
+    for entry in trained.report.importance if signals and trained.rows >= MIN_RECORDS else ():
         if entry.importance >= _LEANED_ON and signals[entry.feature].share_from_blanks >= 0.5:
             yield ModelWarning(
                 "leans_on_blanks",

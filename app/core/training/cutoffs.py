@@ -7,9 +7,9 @@ from itertools import pairwise, product
 from math import exp
 
 from app.core.banding import between
+from app.core.decision.policy import Decision, Policy
 from app.core.evaluation import Tally, bands, totals
 from app.core.learner import Preset
-from app.core.policy import Decision, Policy
 from app.core.training.results import Cutoff, DecisionOutcome, PolicySummary
 from app.core.training.spec import TrainingSpec
 
@@ -18,7 +18,7 @@ DEFAULT_LOSS_RATIO = 5.0
 # How far the refer band may reach from the cut-off in log-odds, widest first; 0.2 is about 6 points.
 _REACHES = (0.2, 0.15, 0.1, 0.07, 0.05, 0.03, 0.02, 0.01)
 # Under a tenth, so that the share among new applicants stays within one.
-_MOST_REFERRED = 0.08
+_MAX_REFERRED = 0.08
 _TABLE_ROWS = 20
 _DECISIONS: tuple[Decision, ...] = ("approve", "refer", "decline")
 
@@ -84,7 +84,7 @@ def _with_refer_band(cutoff: float, populations: Sequence[Sequence[float]], reac
 
     def is_small_enough(band: tuple[float, float]) -> bool:
         return all(
-            bisect_right(scores, band[1]) - bisect_left(scores, band[0]) <= _MOST_REFERRED * len(scores)
+            bisect_right(scores, band[1]) - bisect_left(scores, band[0]) <= _MAX_REFERRED * len(scores)
             for scores in populations
         )
 

@@ -7,8 +7,8 @@ from datetime import date
 from itertools import pairwise
 
 from app.core.banding import quantile_edges
+from app.core.decision.policy import Policy
 from app.core.evaluation import auc, share, tally
-from app.core.policy import Policy
 from app.core.table import Column, Value
 from app.core.training.outcomes import BLANK
 from app.core.training.protected import are_adult_ages
@@ -23,8 +23,8 @@ _OTHERS = "(others)"
 # Smaller groups are pooled, and dropped if still this small, so that the report describes no individual.
 _SMALLEST_SHOWN = 5
 _SMALLEST_COMPARED = 30
-_MOST_CODES = 10
-_MOST_GROUPS = 20
+_MAX_CODES = 10
+_MAX_GROUPS = 20
 
 
 def fairness(records: Records, held_out: HeldOut, policy: Policy) -> list[Fairness]:
@@ -49,7 +49,7 @@ def _groups(column: Column, positions: Sequence[int], dates: Sequence[Value] | N
     numbers = sorted(value for value in values if isinstance(value, float))
     if numbers and are_adult_ages(distinct):
         names = {age: _AGE_GROUPS[bisect_right(_AGE_LIMITS, age)] for age in numbers}
-    elif numbers and len(distinct) > _MOST_CODES:
+    elif numbers and len(distinct) > _MAX_CODES:
         names = _quarters(numbers)
     else:
         names = {number: as_text(number) for number in numbers}
@@ -82,7 +82,7 @@ def _quarters(ordered: Sequence[float]) -> dict[float, str]:
 
 
 def _without_small_groups(members: dict[str, list[int]]) -> dict[str, list[int]]:
-    largest = set(sorted(members, key=lambda name: -len(members[name]))[:_MOST_GROUPS])
+    largest = set(sorted(members, key=lambda name: -len(members[name]))[:_MAX_GROUPS])
     shown: dict[str, list[int]] = {}
     others = []
     for name, group in members.items():

@@ -8,7 +8,7 @@ from app.core.table import Column, Table
 from app.core.values import fold
 from app.errors import InvalidError
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 
 
 class Columns:
@@ -44,6 +44,6 @@ def suggestion(wanted: str, known: Sequence[str]) -> str:
     return f"Did you mean {by_folded[near[0]]!r}?" if near else f"Choose from {listed(known)}."
 
 
-def listed(names: Sequence[str], most: int = _MOST_LISTED) -> str:
+def listed(names: Sequence[str], most: int = _MAX_LISTED) -> str:
     shown = ", ".join(map(repr, names[:most]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -8,7 +8,7 @@ from app.core.learner import BAD, Progress
 from app.core.table import Column, Value
 from app.core.training.records import Records
 from app.core.training.results import OutOfTime, Period
-from app.core.training.validation import FEWEST_RECORDS, Fit, HeldOut, fit_and_test
+from app.core.training.validation import MIN_RECORDS, Fit, HeldOut, fit_and_test
 
 # From an ISO date to its year, quarter, month and day. Each sorts in order of time.
 _CALENDARS: tuple[Callable[[str], str], ...] = (
@@ -17,9 +17,9 @@ _CALENDARS: tuple[Callable[[str], str], ...] = (
     lambda day: day[:7],
     lambda day: day[:10],
 )
-_MOST_PERIODS = 40
+_MAX_PERIODS = 40
 _TESTED_SHARE = 0.2
-_FEWEST_TESTED = 10
+_MIN_TESTED = 10
 # A period with fewer loans is not listed, since it would say when one or two people borrowed.
 _SMALLEST_SHOWN = 3
 
@@ -39,7 +39,7 @@ def out_of_time(all_dates: Column, records: Records, fit: Fit, progress: Progres
     earlier = [position for position, period in enumerate(periods) if period and period < start]
     later = [position for position, period in enumerate(periods) if period and period >= start]
     classes = Counter(map(sample.labels.__getitem__, earlier))
-    testable = len(earlier) >= FEWEST_RECORDS and len(later) >= _FEWEST_TESTED
+    testable = len(earlier) >= MIN_RECORDS and len(later) >= _MIN_TESTED
     held_out = None
     if testable and sum(count > 1 for count in classes.values()) > 1:
         _, held_out = fit_and_test(sample, earlier, later, fit, progress, "out_of_time")
@@ -67,7 +67,7 @@ def _periods(days: Collection[Value]) -> dict[Value, str]:
     best: dict[Value, str] = {}
     for calendar in _CALENDARS:
         periods: dict[Value, str] = {day: calendar(day) for day in days if isinstance(day, str)}
-        if not best or len(set(best.values())) < len(set(periods.values())) <= _MOST_PERIODS:
+        if not best or len(set(best.values())) < len(set(periods.values())) <= _MAX_PERIODS:
             best = periods
     return best
 
@@ -75,9 +75,7 @@ def _periods(days: Collection[Value]) -> dict[Value, str]:
 def _first_test_period(finished: Mapping[str, int], candidates: Sequence[str]) -> str:
     def distance_from_fifth(start: str) -> float:
         later = sum(count for period, count in finished.items() if period >= start)
-        return (
-            abs(later - _TESTED_SHARE * sum(finished.values())) if later >= _FEWEST_TESTED else float("inf")
-        )
+        return abs(later - _TESTED_SHARE * sum(finished.values())) if later >= _MIN_TESTED else float("inf")
 
     return min(candidates[1:], key=distance_from_fifth, default="")
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from app.core import evaluation
+from app.core.decision.policy import Policy
+from app.core.decision.wording import wording
 from app.core.learner import Learner, Params, Preset, Progress, Sample
-from app.core.policy import Policy
-from app.core.reasons import wording
 from app.core.table import Column, Table
 from app.core.training.baselines import expected_scores, own_scores, set_reference
 from app.core.training.cautions import cautions
@@ -22,7 +22,7 @@ from app.core.training.records import Records, arrange
 from app.core.training.results import Importance, OutOfTime, PolicySummary, PossibleReason, Report, Trained
 from app.core.training.signals import signals
 from app.core.training.spec import LEARNERS, TrainingSpec, check_spec
-from app.core.training.validation import FEWEST_RECORDS, HeldOut, cross_validate, part
+from app.core.training.validation import MIN_RECORDS, HeldOut, cross_validate, part
 from app.errors import InvalidError
 
 
@@ -35,7 +35,7 @@ def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: No
     outcomes = read_outcomes(target, spec)
     kept = [label is not None for label in outcomes.labels]
     rows = sum(kept)
-    preset: Preset = spec.preset if rows >= FEWEST_RECORDS else "textbook"
+    preset: Preset = spec.preset if rows >= MIN_RECORDS else "textbook"
     selection = select_features(table, target, spec, preset, kept)
     records = arrange(table.ids, selection, outcomes, dates)
     sample = records.sample
@@ -99,7 +99,7 @@ def _fit_and_validate(
         return LEARNERS[spec.algorithm].fit(sample, preset, params, progress)
 
     held_out = later = None
-    if len(records.sample.labels) >= FEWEST_RECORDS:
+    if len(records.sample.labels) >= MIN_RECORDS:
         # A setting such as k may suit the whole sample and no part of it. If neither, the final fit says so.
         with suppress(InvalidError):
             held_out = cross_validate(records.sample, fit, part(progress, 0, 0.55))

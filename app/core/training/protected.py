@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from app.core.reasons import name_words
+from app.core.decision.wording import name_words
 from app.core.table import Column, Value
 
 _PROTECTED_NAME = re.compile(
@@ -42,7 +42,7 @@ _VALUE_WORDS = (
         "foreign",
     ),
 )
-_MOST_GROUPS = 250
+_MAX_GROUPS = 250
 
 
 def is_protected(column: Column, distinct: Collection[Value]) -> bool:
@@ -54,7 +54,7 @@ def is_protected(column: Column, distinct: Collection[Value]) -> bool:
     if _AGE_NAME.search(name) and not _THING_NAME.search(name):
         unexplained = _AGE_QUALIFIERS.sub("", _AGE_NAME.sub("", name)).strip()
         return not unexplained or are_adult_ages(distinct)
-    return column.type == "category" and len(distinct) <= _MOST_GROUPS and _values_tell(distinct)
+    return column.type == "category" and len(distinct) <= _MAX_GROUPS and _values_tell(distinct)
 
 
 def are_adult_ages(distinct: Collection[Value]) -> bool:

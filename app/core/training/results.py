@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from app.core.decision.policy import Decision, Policy
 from app.core.evaluation import CalibrationBand, Confusion, Interval, RocPoint
 from app.core.learner import Learner, Preset, Sample
-from app.core.policy import Decision, Policy
 
 ExclusionReason = Literal["identifier", "constant", "date", "text", "protected", "ignored"]
 Method = Literal["cross_validation", "holdout", "out_of_time"]

@@ -11,7 +11,7 @@ from app.core.table import Column, Value
 from app.core.values import category_key
 
 # Equal records in a larger group than this are a kind of applicant, not copies of one.
-_MOST_COPIES = 20
+_MAX_COPIES = 20
 _PROFILE_SIZE = 2000
 
 
@@ -46,7 +46,7 @@ def shuffled(
     groups = _equal_records(keys)
     if not groups:
         return order
-    most_together = 1 if _people_coincide(features, order) else _MOST_COPIES
+    most_together = 1 if _people_coincide(features, order) else _MAX_COPIES
     for key, positions in groups.items():
         positions.sort(key=lambda position: [str(values[position]) for values in tie_breakers])
         together = len(positions) <= most_together

@@ -15,8 +15,8 @@ from app.core.evaluation import Tally, auc
 from app.core.learner import Sample
 from app.core.table import Value
 
-_MOST_OF_A_CLASS = 2500
-_MOST_BANDS = 20
+_MAX_OF_A_CLASS = 2500
+_MAX_BANDS = 20
 _RECORDS_PER_BAND = 20
 
 
@@ -56,7 +56,7 @@ class Signal:
         halves = [(self.good[:goods], self.bad[:bads]), (self.good[goods:], self.bad[bads:])]
         if not self.is_number:
             return [(Counter(good), Counter(bad)) for good, bad in halves]
-        bands = min(2 + 2 * (goods + bads) // _RECORDS_PER_BAND, _MOST_BANDS)
+        bands = min(2 + 2 * (goods + bads) // _RECORDS_PER_BAND, _MAX_BANDS)
         # Each class gives its own edges, or the rarer one could be lost in a single band.
         edges = sorted({edge for side in (self.good, self.bad) for edge in _edges(side, bands // 2)})
         return [(_banded(good, edges), _banded(bad, edges)) for good, bad in halves]
@@ -75,8 +75,8 @@ class Signal:
 def signals(sample: Sample) -> dict[str, Signal]:
     """By feature name, for a credit sample."""
     everyone = range(len(sample.labels))
-    goods = list(islice(compress(everyone, map(not_, sample.labels)), _MOST_OF_A_CLASS))
-    bads = list(islice(compress(everyone, sample.labels), _MOST_OF_A_CLASS))
+    goods = list(islice(compress(everyone, map(not_, sample.labels)), _MAX_OF_A_CLASS))
+    bads = list(islice(compress(everyone, sample.labels), _MAX_OF_A_CLASS))
     return {
         column.name: Signal(
             list(map(column.values.__getitem__, goods)),

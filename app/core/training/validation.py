@@ -14,14 +14,14 @@ from app.core.training.results import Method, Validation
 Fit = Callable[[Sample, Progress], Learner]
 
 # With fewer records than this nothing can be tuned or validated.
-FEWEST_RECORDS = 50
+MIN_RECORDS = 50
 
 _FOLDS = 5
 # This many records outside the largest class fix an AUC to about 0.012, so more folds would add little.
 _ENOUGH_MINORITY = 600
-_MOST_FITTED = 200_000
-_MOST_FITTED_IN_ALL = 400_000
-_USUAL_TESTED, _MOST_TESTED = 20_000, 100_000
+_MAX_FITTED = 200_000
+_MAX_FITTED_IN_ALL = 400_000
+_USUAL_TESTED, _MAX_TESTED = 20_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def cross_validate(sample: Sample, fit: Fit, progress: Progress) -> HeldOut:
     size = len(sample.labels)
     minority = size - max(Counter(sample.labels).values())
     folds = _folds(sample)
-    wanted = min(ceil(_FOLDS * _ENOUGH_MINORITY / minority), max(_MOST_FITTED_IN_ALL // size, 1), _FOLDS)
+    wanted = min(ceil(_FOLDS * _ENOUGH_MINORITY / minority), max(_MAX_FITTED_IN_ALL // size, 1), _FOLDS)
     tests, probabilities = [], []
     for number in range(wanted):
         fitted = [position for position, fold in enumerate(folds) if fold != number]
@@ -81,7 +81,7 @@ def cross_validate(sample: Sample, fit: Fit, progress: Progress) -> HeldOut:
         tests,
         [sample.labels[position] for position in tests],
         probabilities,
-        learner.params if wanted == 1 and len(fitted) <= _MOST_FITTED else None,
+        learner.params if wanted == 1 and len(fitted) <= _MAX_FITTED else None,
     )
 
 
@@ -89,10 +89,10 @@ def fit_and_test(
     sample: Sample, fitted: list[int], tested: list[int], fit: Fit, progress: Progress, method: Method
 ) -> tuple[Learner, HeldOut]:
     """Both lists of positions are ascending, so that their beginnings are fair samples of them."""
-    learner = fit(sample.take(fitted[:_MOST_FITTED]), part(progress, 0, 0.9))
+    learner = fit(sample.take(fitted[:_MAX_FITTED]), part(progress, 0, 0.9))
     minority = len(tested) - max(Counter(map(sample.labels.__getitem__, tested)).values())
     needed = _ENOUGH_MINORITY * len(tested) // max(minority, 1)
-    tested = tested[: min(max(needed, _USUAL_TESTED), _MOST_TESTED)]
+    tested = tested[: min(max(needed, _USUAL_TESTED), _MAX_TESTED)]
     test = sample.take(tested)
     estimates = learner.estimate_all(test.rows())
     progress(1.0)

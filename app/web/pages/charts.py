@@ -12,7 +12,7 @@ from app.core.training.results import Cutoff
 
 Points = Sequence[tuple[float, float]]
 
-_MOST_LABELS = 6
+_MAX_LABELS = 6
 _STEPS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10)
 
 
@@ -47,7 +47,7 @@ def over_time(
         percent,
         height=260,
         x_labels=periods,
-        x_labels_major_every=ceil(len(periods) / _MOST_LABELS),
+        x_labels_major_every=ceil(len(periods) / _MAX_LABELS),
         show_minor_x_labels=False,
         truncate_label=-1,
         allow_interruptions=True,
@@ -66,7 +66,7 @@ def _against_diagonal(curve: Points, x_title: str, y_title: str, dots: bool) -> 
 
 
 def _ticks(highest: float) -> list[float]:
-    step = next((step for step in _STEPS if highest <= step * _MOST_LABELS), _STEPS[-1])
+    step = next((step for step in _STEPS if highest <= step * _MAX_LABELS), _STEPS[-1])
     return [at * step for at in range(max(ceil(round(highest / step, 9)), 1) + 1)]
 
 

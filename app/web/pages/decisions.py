@@ -8,8 +8,9 @@ from fastapi import Query, Request, Response
 from app.errors import NotFoundError
 from app.schemas.predictions import LoggedPrediction, LogSearch
 from app.schemas.registry import AliasState
-from app.services import aliases, predictions
-from app.services.registry import CHAMPION
+from app.services.models import aliases
+from app.services.models.registry import CHAMPION
+from app.services.predictions import queries
 from app.store.database import Database
 from app.web.context import Db, Who
 from app.web.pages import forms
@@ -20,13 +21,13 @@ from app.web.routing import ModelName, router_for
 scorer = router_for("scorer", "Pages")
 ROUTERS = (scorer,)
 
-_ROWS_A_PAGE = 25
+_ROWS_PER_PAGE = 25
 
 
 @scorer.get(f"{MODEL}/decisions")
 def show_decisions(name: ModelName, request: Request, view: Viewing, database: Db, caller: Who) -> Response:
-    query = forms.read_query(LogSearch, request).model_copy(update={"limit": _ROWS_A_PAGE})
-    found = predictions.search(database, name, query, caller)
+    query = forms.read_query(LogSearch, request).model_copy(update={"limit": _ROWS_PER_PAGE})
+    found = queries.search(database, name, query, caller)
     if query.application_id and len(found.items) == 1 and not query.cursor:
         return redirect(view.link("predictions", found.items[0].id))
     older = view.link("models", name, "decisions", **query.model_dump() | {"cursor": found.next_cursor})
@@ -37,13 +38,13 @@ def show_decisions(name: ModelName, request: Request, view: Viewing, database: D
 def find_decision(
     prediction_id: Annotated[str, Query(alias="id")], view: Viewing, database: Db, caller: Who
 ) -> Response:
-    found = predictions.get_prediction(database, prediction_id.strip(), caller)
+    found = queries.get_prediction(database, prediction_id.strip(), caller)
     return redirect(view.link("predictions", found.id))
 
 
 @scorer.get(f"{PREFIX}/predictions/{{prediction_id}}")
 def show_decision(prediction_id: str, view: Viewing, database: Db, caller: Who) -> Response:
-    logged = predictions.get_prediction(database, prediction_id, caller)
+    logged = queries.get_prediction(database, prediction_id, caller)
     live = _live_then(database, logged) if view.is_analyst else []
     return view.page("decision.html", name=logged.model, logged=logged, live=live)
 

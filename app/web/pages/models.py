@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from fastapi import Query, Request, Response
 
 from app.schemas.common import Input, Name, PageQuery
-from app.services import aliases, registry
-from app.services.registry import CHAMPION
+from app.services.models import aliases, registry
+from app.services.models.registry import CHAMPION
 from app.web.context import Db
 from app.web.pages import forms
 from app.web.pages.addresses import MODEL, PREFIX
@@ -15,8 +15,8 @@ from app.web.routing import ModelName, router_for
 
 scorer, analyst = ROUTERS = router_for("scorer", "Pages"), router_for("analyst", "Pages")
 
-_ROWS_A_PAGE = 50
-_MOST_CHANGES = 200
+_ROWS_PER_PAGE = 50
+_MAX_CHANGES = 200
 
 
 class _Errand(Input):
@@ -32,7 +32,7 @@ class _Errand(Input):
 def show_home(view: Viewing, database: Db, cursor: Name | None = None) -> Response:
     if not view.is_analyst:
         return view.page("desk.html")
-    models = registry.list_models(database, PageQuery(limit=_ROWS_A_PAGE, cursor=cursor))
+    models = registry.list_models(database, PageQuery(limit=_ROWS_PER_PAGE, cursor=cursor))
     champions = {
         model.name: registry.get_version(database, model.name, model.aliases[CHAMPION])
         for model in models.items
@@ -58,8 +58,8 @@ def show_model(
     return view.page(
         "model.html",
         name=name,
-        versions=[registry.get_version(database, name, number) for number in numbers[:_ROWS_A_PAGE]],
-        has_older=len(numbers) > _ROWS_A_PAGE,
+        versions=[registry.get_version(database, name, number) for number in numbers[:_ROWS_PER_PAGE]],
+        has_older=len(numbers) > _ROWS_PER_PAGE,
         live=aliases.list_aliases(database, name).items,
-        history=aliases.history(database, name, PageQuery(limit=_MOST_CHANGES), newest_first=True),
+        history=aliases.history(database, name, PageQuery(limit=_MAX_CHANGES), newest_first=True),
     )

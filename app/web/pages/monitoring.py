@@ -2,9 +2,10 @@
 
 from fastapi import Request, Response
 
-from app.core.serving.drift import FEWEST_PREDICTIONS
+from app.core.serving.drift import MIN_PREDICTIONS
 from app.schemas.monitoring import MonitoringQuery
-from app.services import monitoring, registry
+from app.services.models import registry
+from app.services.predictions import monitoring
 from app.store.database import Database
 from app.web.context import Shared
 from app.web.pages import charts, forms
@@ -29,6 +30,6 @@ def _html(view: View, database: Database, name: str, query: MonitoringQuery) -> 
         model=registry.get_model(database, name),
         query=query,
         overall=monitoring.monitor(database, name, query),
-        fewest=FEWEST_PREDICTIONS,
+        fewest=MIN_PREDICTIONS,
         charts=charts,
     )

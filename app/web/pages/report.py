@@ -7,10 +7,11 @@ from typing import Any
 
 from fastapi import Response
 
+from app.core.decision.policy import Policy
 from app.core.id3 import TreeNode
-from app.core.policy import Policy
-from app.schemas.registry import Version
-from app.services import aliases, datasets, inspection, registry
+from app.schemas.training import Version
+from app.services.datasets import catalogue
+from app.services.models import aliases, inspection, registry
 from app.store.database import Database
 from app.web.context import Shared
 from app.web.pages import charts, tree_picture
@@ -24,7 +25,7 @@ ROUTERS = (analyst,)
 
 _REPORT = f"{MODEL}/versions/{{version}}"
 _SVG = "image/svg+xml"
-_MOST_RULES = 200
+_MAX_RULES = 200
 _SPLITS_WITH_GAINS = 7
 
 
@@ -62,7 +63,7 @@ def _report_html(view: View, database: Database, name: str, number: int) -> str:
         name=name,
         version=version,
         report=registry.get_report(database, name, number),
-        dataset=datasets.get_dataset(database, version.dataset),
+        dataset=catalogue.get_dataset(database, version.dataset),
         live=[state for state in aliases.list_aliases(database, name).items if state.version == number],
         policy=_suggested_policy(version),
         tree=_tree_parts(database, version) if version.algorithm == "id3" else None,
@@ -81,7 +82,7 @@ def _tree_parts(database: Database, version: Version) -> dict[str, Any]:
     return {
         "leaves": tree.leaves,
         "picture": tree_picture.draw(root, _suggested_policy(version)),
-        "rules": sorted(tree.rules(profile.classes), key=lambda rule: -rule.records)[:_MOST_RULES],
+        "rules": sorted(tree.rules(profile.classes), key=lambda rule: -rule.records)[:_MAX_RULES],
         "splits": list(islice(_splits_from_the_top(root), _SPLITS_WITH_GAINS)),
     }
 

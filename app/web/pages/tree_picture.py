@@ -6,15 +6,15 @@ from itertools import count
 from math import sqrt
 from typing import NamedTuple
 
+from app.core.decision.policy import Policy
 from app.core.id3 import TreeNode
 from app.core.learner import BAD
-from app.core.policy import Policy
 from app.web.pages.formats import visible
 
-MOST_NODES, _MOST_LEVELS = 401, 24
+MAX_NODES, _MAX_LEVELS = 401, 24
 
 _MARGIN, _INDENT, _TEXT_END = 12, 20, 620
-_LINE_HEIGHT, _PADDING, _LETTER_WIDTH, _MOST_LINES = 15, 6, 7.2, 3
+_LINE_HEIGHT, _PADDING, _LETTER_WIDTH, _MAX_LINES = 15, 6, 7.2, 3
 _DECISION_COLOURS = {"approve": "#1b7a56", "refer": "#a86a00", "decline": "#b5382e"}
 _CLASS_COLOURS = ("#2563a8", "#a86a00", "#1b7a56", "#8a4fa3", "#b5382e", "#0f7f8c", "#7a5c3a")
 _NEUTRAL = "#8896a3"
@@ -59,7 +59,7 @@ def draw(root: TreeNode, policy: Policy | None) -> Picture:
         text, node, x, passing = stack.pop()
         children = _children(node, shown) if node else []
         lines = textwrap.wrap(
-            visible(text), int((_TEXT_END - x) / _LETTER_WIDTH), max_lines=_MOST_LINES, placeholder=" …"
+            visible(text), int((_TEXT_END - x) / _LETTER_WIDTH), max_lines=_MAX_LINES, placeholder=" …"
         )
         height = _PADDING + _LINE_HEIGHT * len(lines)
         parent_x = None if node is root else x - _INDENT
@@ -75,10 +75,10 @@ def _largest(root: TreeNode) -> set[int]:
     shown = {id(root)}
     order = count()
     frontier = [(0, next(order), 1, root)]
-    while frontier and len(shown) < MOST_NODES:
+    while frontier and len(shown) < MAX_NODES:
         _, _, level, node = heapq.heappop(frontier)
-        children = [branch.node for branch in node.branches] if level < _MOST_LEVELS else []
-        for child in heapq.nlargest(MOST_NODES - len(shown), children, key=lambda child: child.records):
+        children = [branch.node for branch in node.branches] if level < _MAX_LEVELS else []
+        for child in heapq.nlargest(MAX_NODES - len(shown), children, key=lambda child: child.records):
             shown.add(id(child))
             heapq.heappush(frontier, (-child.records, next(order), level + 1, child))
     return shown

@@ -11,9 +11,9 @@ from app.core.values import BadValueError, ColumnFormat, as_text, cell_reader, f
 from app.errors import InvalidError
 from app.schemas.common import pointer
 from app.schemas.scoring import Prediction, ScoringOptions, VersionChoice
-from app.services import inspection, registry
-from app.services.answers import Serving
-from app.services.applicants import applicant_error, read_application_id
+from app.services.models import inspection, registry
+from app.services.scoring.applicants import applicant_error, read_application_id
+from app.services.scoring.scorer import Serving
 from app.store.database import Database
 from app.web.context import Shared, Who
 from app.web.pages import forms

@@ -7,7 +7,7 @@ from fastapi import Query
 
 from app.schemas.common import Page
 from app.schemas.registry import AliasRequest, AliasState, RollbackRequest
-from app.services import aliases
+from app.services.models import aliases
 from app.web.context import Db, Who
 from app.web.routing import ModelName, Paging, name_like, router_for
 

@@ -8,7 +8,8 @@ from fastapi import Query, Request, Response
 from app.demo import EXAMPLE_APPLICANT
 from app.schemas.common import Page
 from app.schemas.datasets import CollectRequest, Dataset, FileOptions, ImportOptions, Record
-from app.services import collection, datasets, erasure, imports
+from app.services.datasets import catalogue, from_log, imports
+from app.services.erasure import erasing
 from app.web import bodies
 from app.web.context import Context, Db, Shared, Who
 from app.web.routing import ModelName, Paging, id_like, name_like, router_for
@@ -59,17 +60,17 @@ async def upload_dataset(
 
 @analyst.get("/v1/datasets", summary="List datasets")
 def list_datasets(paging: Paging, database: Db) -> Page[Dataset]:
-    return datasets.list_datasets(database, paging)
+    return catalogue.list_datasets(database, paging)
 
 
 @analyst.get("/v1/datasets/{name}", summary="Get a dataset")
 def get_dataset(name: DatasetName, database: Db) -> Dataset:
-    return datasets.get_dataset(database, name)
+    return catalogue.get_dataset(database, name)
 
 
 @analyst.get("/v1/datasets/{name}/records", summary="List a dataset's records")
 def list_records(name: DatasetName, paging: Paging, database: Db) -> Page[Record]:
-    return datasets.list_records(database, name, paging)
+    return catalogue.list_records(database, name, paging)
 
 
 @analyst.post(
@@ -92,7 +93,7 @@ async def append_records(
         job_id = await asyncio.to_thread(imports.start_append, shared.database, name, file, query, caller)
     job = await wait_for(shared, job_id, query)
     conclude(request, response, job, f"/v1/jobs/{job_id}")
-    dataset = await asyncio.to_thread(datasets.get_dataset, shared.database, name)
+    dataset = await asyncio.to_thread(catalogue.get_dataset, shared.database, name)
     return dataset.model_copy(update={"status": job.status, "progress": job.progress})
 
 
@@ -111,14 +112,14 @@ async def collect_dataset(
     shared: Shared,
     caller: Who,
 ) -> Dataset:
-    job_id = await asyncio.to_thread(collection.start_collection, shared.database, name, body, caller)
+    job_id = await asyncio.to_thread(from_log.start_collection, shared.database, name, body, caller)
     return await _await_dataset(shared, body.name, job_id, query, request, response, 201)
 
 
 @admin.delete("/v1/datasets/{name}", summary="Delete a dataset", status_code=204)
 def delete_dataset(name: NewDatasetName, database: Db) -> None:
     """Refused while a version rests on it."""
-    datasets.delete_dataset(database, name)
+    catalogue.delete_dataset(database, name)
 
 
 @admin.delete("/v1/datasets/{name}/records/{record_id:path}", summary="Erase a record", status_code=204)
@@ -126,7 +127,7 @@ async def erase_record(
     name: DatasetName, record_id: Annotated[str, id_like("L0-0000001")], shared: Shared, caller: Who
 ) -> None:
     """Removes it from the dataset, from datasets made out of it, and from every k-NN version."""
-    await shared.offload(erasure.erase_record, shared.database, name, record_id, caller)
+    await shared.offload(erasing.erase_record, shared.database, name, record_id, caller)
 
 
 async def _await_dataset(
@@ -134,6 +135,6 @@ async def _await_dataset(
 ) -> Dataset:
     job = await wait_for(shared, job_id, wait)
     if job.error:
-        await asyncio.to_thread(datasets.drop_failed_import, shared.database, name)
+        await asyncio.to_thread(catalogue.drop_failed_import, shared.database, name)
     conclude(request, response, job, f"/v1/datasets/{name}", done)
-    return await asyncio.to_thread(datasets.get_dataset, shared.database, name)
+    return await asyncio.to_thread(catalogue.get_dataset, shared.database, name)

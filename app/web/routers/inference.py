@@ -15,8 +15,9 @@ from app.schemas.inference import (
     ServerMetadata,
 )
 from app.schemas.scoring import ScoringOptions, VersionChoice
-from app.services import batches, health, idempotency, tensors
+from app.services import health, idempotency
 from app.services.keys import Caller
+from app.services.scoring import batches, tensors
 from app.web import bodies
 from app.web.context import Context, Shared, Who
 from app.web.routing import ModelName, Number, json_body, refuse_options, router_for

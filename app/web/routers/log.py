@@ -7,7 +7,8 @@ from fastapi import Query, Request, Response
 from app.schemas.common import Page
 from app.schemas.datasets import FileOptions
 from app.schemas.predictions import LogExport, LoggedPrediction, LogSearch, OutcomeReceipt, Replay
-from app.services import erasure, outcomes, predictions
+from app.services.erasure import erasing
+from app.services.predictions import outcomes, queries
 from app.web import bodies
 from app.web.context import Db, Shared, Who
 from app.web.problems import documented
@@ -21,7 +22,7 @@ _EXPORT_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 @scorer.get("/v1/predictions/{prediction_id}", summary="Get a prediction")
 def get_prediction(prediction_id: str, database: Db, caller: Who) -> LoggedPrediction:
     """A scorer sees only its own."""
-    return predictions.get_prediction(database, prediction_id, caller)
+    return queries.get_prediction(database, prediction_id, caller)
 
 
 @scorer.get("/v1/models/{name}/predictions", summary="Search the log")
@@ -29,7 +30,7 @@ def search_predictions(
     name: ModelName, query: Annotated[LogSearch, Query()], database: Db, caller: Who
 ) -> Page[LoggedPrediction]:
     """Newest first. A scorer sees only its own."""
-    return predictions.search(database, name, query, caller)
+    return queries.search(database, name, query, caller)
 
 
 @scorer.post(
@@ -56,7 +57,7 @@ async def export_predictions(
 ) -> Response:
     """Oldest first, as JSON Lines or CSV."""
     output = bodies.scratch_file()
-    preamble = await shared.offload(predictions.export, shared.database, name, query, output)
+    preamble = await shared.offload(queries.export, shared.database, name, query, output)
     return bodies.file_response(
         preamble, output, _EXPORT_TYPES[query.format], f"{name}-predictions.{query.format}"
     )
@@ -67,14 +68,14 @@ async def export_predictions(
 )
 def replay_prediction(prediction_id: str, shared: Shared, caller: Who) -> Replay:
     """Scores the stored applicant with the version and policy of the time. Nothing is stored."""
-    return predictions.replay(shared.database, shared.scoring.cache, prediction_id, caller)
+    return queries.replay(shared.database, shared.scoring.cache, prediction_id, caller)
 
 
 @admin.delete(
     "/v1/predictions/{prediction_id}", summary="Erase a prediction's personal data", status_code=204
 )
 async def erase_prediction(prediction_id: str, shared: Shared, caller: Who) -> None:
-    await shared.offload(erasure.erase_prediction, shared.database, prediction_id, caller)
+    await shared.offload(erasing.erase_prediction, shared.database, prediction_id, caller)
 
 
 @admin.delete(
@@ -84,4 +85,4 @@ async def erase_application(
     name: ModelName, application_id: Annotated[str, id_like("A-1001")], shared: Shared, caller: Who
 ) -> None:
     """From the log, from datasets made out of the log, and from k-NN versions trained on those."""
-    await shared.offload(erasure.erase_application, shared.database, name, application_id, caller)
+    await shared.offload(erasing.erase_application, shared.database, name, application_id, caller)

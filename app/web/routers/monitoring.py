@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Query
 
 from app.schemas.monitoring import Backtest, BacktestRequest, Monitoring, MonitoringQuery
-from app.services import backtests, monitoring
+from app.services.predictions import backtests, monitoring
 from app.web.context import Shared
 from app.web.routing import ModelName, refuse_options, router_for
 

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from app.schemas.common import Page
 from app.schemas.jobs import Job
 from app.schemas.keys import Key, KeyRequest, NewKey
-from app.services import health, jobs, keys
+from app.services import health, keys
+from app.services.jobs import queue
 from app.web import telemetry
 from app.web.context import Db, Shared, Who
 from app.web.problems import documented
@@ -47,12 +48,12 @@ def get_metrics(database: Db) -> Response:
 
 @analyst.get("/v1/jobs", summary="List jobs, newest first")
 def list_jobs(paging: Paging, database: Db) -> Page[Job]:
-    return jobs.list_jobs(database, paging)
+    return queue.list_jobs(database, paging)
 
 
 @analyst.get("/v1/jobs/{job_id}", summary="Get a job")
 def get_job(job_id: Number, database: Db) -> Job:
-    return jobs.get_job(database, job_id)
+    return queue.get_job(database, job_id)
 
 
 @admin.post("/v1/keys", summary="Make a key", status_code=201)

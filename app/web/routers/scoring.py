@@ -24,10 +24,13 @@ from app.schemas.scoring import (
     ScoringOptions,
     VersionChoice,
 )
-from app.services import batches, idempotency, inspection, uploads
-from app.services.applicants import applicant_error, read_application_id
-from app.services.batches import Tally
-from app.services.scoring import Run
+from app.services import idempotency
+from app.services.datasets import uploads
+from app.services.models import inspection
+from app.services.scoring import batches
+from app.services.scoring.applicants import applicant_error, read_application_id
+from app.services.scoring.batches import Tally
+from app.services.scoring.entrance import Run
 from app.web import bodies
 from app.web.context import Context, Shared, Who
 from app.web.problems import documented

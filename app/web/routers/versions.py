@@ -7,8 +7,11 @@ from fastapi import Header, Query, Request, Response
 
 from app.core.id3 import TreeNode
 from app.schemas.common import Page, Text
-from app.schemas.registry import Distances, ModelSummary, Rules, TrainingRequest, Version, VersionReport
-from app.services import idempotency, inspection, registry, training
+from app.schemas.inspection import Distances, Rules
+from app.schemas.registry import ModelSummary
+from app.schemas.training import TrainingRequest, Version, VersionReport
+from app.services import idempotency
+from app.services.models import inspection, registry, training
 from app.web.bodies import ReadyJson
 from app.web.context import Db, Shared, Who
 from app.web.routing import ModelName, Number, Paging, name_like, number_like, router_for

@@ -15,9 +15,9 @@ from app.core.training.signals import Signal, numbers_among
 
 Numbers = Sequence[float | None]
 
-_MOST_OF_A_CLASS = 400
-_MOST_PAIRS = 600
-_FEWEST_SHARED = 20
+_MAX_OF_A_CLASS = 400
+_MAX_PAIRS = 600
+_MIN_SHARED = 20
 _CLOSE = 0.4
 _PAIR_AUC = 0.93
 
@@ -36,7 +36,7 @@ class Ties:
         shared = (filled & other_filled).bit_count()
         one, other = (high & other_filled).bit_count(), (other_high & filled).bit_count()
         spread = one * (shared - one) * other * (shared - other)
-        if shared < _FEWEST_SHARED or not spread:
+        if shared < _MIN_SHARED or not spread:
             return 0.0
         return abs(shared * (high & other_high).bit_count() - one * other) / sqrt(spread)
 
@@ -44,13 +44,13 @@ class Ties:
         close = (
             (tie, pair) for pair in combinations(self._sets, 2) if (tie := self.between(*pair)) >= _CLOSE
         )
-        return [pair for _, pair in nlargest(_MOST_PAIRS, close, key=lambda entry: entry[0])]
+        return [pair for _, pair in nlargest(_MAX_PAIRS, close, key=lambda entry: entry[0])]
 
 
 def leak_together(first: Signal, second: Signal) -> bool:
     """As principal repaid does with the amount lent: they agree for good loans, and part for bad ones."""
-    goods = min(len(first.good), _MOST_OF_A_CLASS)
-    xs, ys = (cast(Numbers, [*side.good[:goods], *side.bad[:_MOST_OF_A_CLASS]]) for side in (first, second))
+    goods = min(len(first.good), _MAX_OF_A_CLASS)
+    xs, ys = (cast(Numbers, [*side.good[:goods], *side.bad[:_MAX_OF_A_CLASS]]) for side in (first, second))
     for gaps in _gaps(xs, ys, goods):
         finite = [gap if gap is not None and isfinite(gap) else None for gap in gaps]
         if surely_reaches(Signal(finite[:goods], finite[goods:], is_number=True).tallies, _PAIR_AUC):

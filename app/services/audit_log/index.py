@@ -1,0 +1,160 @@
+"""The index of the log by application.
+
+Ids that arrive out of order would each cost a commit a page of an index. So a prediction is stored without,
+and indexed later together with many others, in order. A reader first catches up, or also searches the
+blocks that are waiting.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import repeat
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import orjson
+from sqlalchemy import ColumnElement, Connection, delete, false, func, select, union_all, update
+
+from app import logs
+from app.core.chunks import in_chunks
+from app.services.audit_log import ids
+from app.services.audit_log.blocks import Entry
+from app.store.bulk import insert_rows, look_up
+from app.store.database import Database
+from app.store.tables import log_blocks, log_index, models, versions
+from app.store.types import to_json
+
+# Stands for the id of a prediction that has none.
+ANONYMOUS = ""
+
+_WAITING = ~log_blocks.c.is_indexed
+_COLUMNS = ("application_id", "version_id", "block_id", "row", "trace")
+# A round is sorted in memory.
+_ROWS_PER_ROUND, _BLOCKS_PER_READ = 200_000, 100
+
+
+class _Pace(NamedTuple):
+    """How much a transaction takes on, and the pause after it. On SQLite scoring waits for each."""
+
+    rows: int
+    blocks: int
+    pause: float
+
+
+_GENTLE, _BRISK = _Pace(100, 10, 0.001), _Pace(1000, 50, 0)
+
+
+def is_behind(database: Database) -> bool:
+    with database.read() as connection:
+        return connection.scalar(select(func.min(log_blocks.c.id)).where(_WAITING)) is not None
+
+
+def catch_up_all(database: Database) -> None:
+    """In the background, where nobody waits for it."""
+    with database.read() as connection:
+        model_ids = connection.scalars(select(models.c.id)).all()
+    for model_id in model_ids:
+        try:
+            catch_up(database, model_id, _GENTLE)
+        except Exception as error:
+            # A row that the database refuses stays waiting, and must not hold up the other models.
+            logs.failure("indexing_failed", error, model_id=model_id)
+
+
+def catch_up(database: Database, model_id: int, pace: _Pace = _BRISK) -> None:
+    """Indexes all that the model has logged so far. Several processes may do so at once."""
+    span = ids.span(model_id)
+    with database.read() as connection:
+        last = connection.scalar(
+            select(func.max(log_blocks.c.id)).where(_WAITING, span.holds(log_blocks.c.id))
+        )
+    if last is None:
+        return
+    # Whatever is lost of it is still waiting, and is done again.
+    with closing(database.for_heavy_writing(durable=False)) as database:
+        while span.after < last:
+            span = span._replace(after=_index_a_round(database, model_id, span, pace) or last)
+
+
+def of_model(connection: Connection, model_id: int) -> ColumnElement[bool]:
+    """The index starts with the version, so a look-up by application names them all."""
+    return log_index.c.version_id.in_(
+        connection.scalars(select(versions.c.id).filter_by(model_id=model_id)).all()
+    )
+
+
+def may_hold(connection: Connection, model_id: int, application_id: str) -> ColumnElement[bool]:
+    """True of each block that has a prediction for the application, and of few others."""
+    if application_id == ANONYMOUS:
+        return false()
+    indexed = select(log_index.c.block_id).where(
+        of_model(connection, model_id), log_index.c.application_id == application_id
+    )
+    waiting = select(log_blocks.c.id).where(
+        _WAITING,
+        ids.span(model_id).holds(log_blocks.c.id),
+        log_blocks.c.application_ids.contains(to_json(application_id), autoescape=True),
+    )
+    return log_blocks.c.id.in_(union_all(indexed, waiting.correlate(None)))
+
+
+def forget(connection: Connection, model_id: int, entries: Sequence[Entry]) -> None:
+    connection.execute(update(models).filter_by(id=model_id).values(log_erasures=models.c.log_erasures + 1))
+    for entry in entries:
+        key = (entry.application_id or ANONYMOUS, entry.block.version_id, entry.block.id, entry.row)
+        connection.execute(delete(log_index).filter_by(**dict(zip(_COLUMNS, key, strict=False))))
+
+
+def _index_a_round(database: Database, model_id: int, span: ids.Span, pace: _Pace) -> str | None:
+    """Gives the id of its last block."""
+    erasures = select(models.c.log_erasures).filter_by(id=model_id)
+    with database.read() as connection:
+        erasures_before = connection.scalar(erasures)
+        block_ids, rows = _read_round(connection, span)
+    if len(rows) > _ROWS_PER_ROUND // 2:
+        pace = _BRISK  # or it would fall ever further behind
+
+    @contextmanager
+    def transaction() -> Iterator[tuple[Connection, bool]]:
+        """Keeps erasures out, and tells whether there has been one since the round was read."""
+        with database.write() as connection:
+            yield connection, connection.scalar(erasures.with_for_update(key_share=True)) != erasures_before
+        time.sleep(pace.pause)
+
+    rows.sort(key=itemgetter(0))
+    for group in in_chunks(rows, pace.rows):
+        with transaction() as (connection, is_stale):
+            kept = _not_erased(connection, group) if is_stale else group
+            insert_rows(connection, log_index, _COLUMNS, kept, "ON CONFLICT DO NOTHING")
+    for done in in_chunks(block_ids, pace.blocks):
+        with transaction() as (connection, _):
+            connection.execute(update(log_blocks).where(log_blocks.c.id.in_(done)).values(is_indexed=True))
+    return max(block_ids, default=None)
+
+
+def _not_erased(connection: Connection, rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    """Starting the round again instead would never end while erasures keep coming."""
+    touched = select(*log_blocks.c["id", "rows", "erasures"]).where(log_blocks.c.erasures.is_not(None))
+    erased: set[tuple[str, int]] = set()
+    for block in look_up(connection, touched, log_blocks.c.id, {row[2] for row in rows}):
+        numbers = orjson.loads(block.rows)
+        erased.update((block.id, numbers[place]) for place, _ in block.erasures)
+    return [row for row in rows if row[2:4] not in erased]
+
+
+def _read_round(connection: Connection, span: ids.Span) -> tuple[list[str], list[tuple[Any, ...]]]:
+    waiting = select(*log_blocks.c["id", "version_id", "application_ids", "rows", "traces"]).where(_WAITING)
+    waiting = waiting.order_by(log_blocks.c.id).limit(_BLOCKS_PER_READ)
+    block_ids: list[str] = []
+    rows: list[tuple[Any, ...]] = []
+    while len(rows) < _ROWS_PER_ROUND and (
+        blocks := connection.execute(waiting.where(span.holds(log_blocks.c.id))).all()
+    ):
+        for block_id, version_id, *arrays in blocks:
+            application_ids, numbers, traces = map(orjson.loads, arrays)
+            named = [each or ANONYMOUS for each in application_ids]
+            own = zip(named, repeat(version_id), repeat(block_id), numbers, traces)
+            rows += filter(itemgetter(-1), own)  # an erased prediction has no trace
+            block_ids.append(block_id)
+        span = span._replace(after=block_ids[-1])
+    return block_ids, rows

@@ -1,0 +1,1 @@
+"""Loan histories: uploading, importing, listing and deleting them."""

@@ -1,0 +1,1 @@
+"""Removing a person from datasets, models and the log."""

@@ -1,0 +1,128 @@
+"""Training a version. A request gives it its number and queues a job; a worker fits it."""
+
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import orjson
+from sqlalchemy import Connection, insert, select, update
+
+from app.core.serving.model import Model, Profile
+from app.core.training import Trained, check_spec, train
+from app.schemas.training import TrainingRequest
+from app.services import idempotency
+from app.services.datasets import catalogue, records
+from app.services.idempotency import Claim
+from app.services.jobs import queue
+from app.services.jobs.queue import Attempt
+from app.services.keys import Caller
+from app.services.models import aliases, artifacts, registry
+from app.store import tables
+from app.store.bulk import insert_if_new
+from app.store.database import Database
+from app.store.tables import models, versions
+
+# The share of a job's progress that goes to loading the records.
+_LOADING = 0.1
+_SHOWN = (
+    "target",
+    "classes",
+    "bad_labels",
+    "good_labels",
+    "preset",
+    "features",
+    "excluded",
+    "protected_used",
+    "rows",
+    "rows_left_out",
+    "validation",
+    "warnings",
+)
+
+
+class Started(NamedTuple):
+    job_id: int
+    version: int
+
+
+def start_training(
+    database: Database,
+    name: str,
+    request: TrainingRequest,
+    caller: Caller,
+    idempotency_key: str | None = None,
+) -> Started:
+    check_spec(request.spec())
+    with database.write() as connection:
+        connection.execute(insert_if_new(connection, models).values(name=name, last_version=0))
+        model = connection.execute(select(models).filter_by(name=name).with_for_update(key_share=True)).one()
+        number = model.last_version + 1
+        if idempotency_key is not None:
+            content = orjson.dumps(request.model_dump(), option=orjson.OPT_SORT_KEYS)
+            ticket = idempotency.ticket_for(caller, idempotency_key, "training", name, content)
+            if earlier := _earlier_success(database, connection, Claim(ticket, [model.id, number])):
+                return earlier
+        catalogue.lock(connection, request.dataset)
+        dataset = catalogue.find_ready(connection, request.dataset)
+        job_id = queue.enqueue(connection, "training", {"by_admin": caller.may("admin")}, caller, dataset.id)
+        connection.execute(update(models).filter_by(id=model.id).values(last_version=number))
+        connection.execute(
+            insert(versions).values(
+                model_id=model.id,
+                number=number,
+                job_id=job_id,
+                dataset_id=dataset.id,
+                last_position=dataset.last_position,
+                request=request.model_dump(),
+                erasures=[],
+                **caller.authorship(),
+            )
+        )
+    return Started(job_id, number)
+
+
+def run_training(attempt: Attempt) -> None:
+    with attempt.database.read() as connection:
+        version = connection.execute(registry.VERSIONS.where(versions.c.job_id == attempt.job_id)).one()
+        dataset = catalogue.by_id(connection, version.dataset_id)
+    request, columns = TrainingRequest(**version.request), catalogue.columns_of(dataset)
+    table = records.load_table(
+        attempt.database,
+        dataset.id,
+        version.last_position,
+        columns,
+        dataset.id_column,
+        lambda done: attempt.report(done * _LOADING),
+    )
+    trained = train(table, request.spec(), lambda done: attempt.report(_LOADING + done * (1 - _LOADING)))
+    formats = {column.name: column.format for column in columns}
+    packed = artifacts.pack(
+        Model(request.algorithm, trained.learner, Profile.of(trained, formats, dataset.id_column))
+    )
+    with attempt.succeed() as connection:
+        registry.find_model(connection, version.model, lock=True)
+        others_ready = select(versions.c.id).filter_by(model_id=version.model_id)
+        is_first = not connection.scalar(others_ready.where(versions.c.artifact_hash.is_not(None)).limit(1))
+        ready = {"artifact_hash": packed.hash, "result": _result(trained)}
+        connection.execute(update(versions).filter_by(id=version.id).values(ready))
+        stored = {"version_id": version.id, "report": asdict(trained.report), "content": packed.content}
+        connection.execute(insert(tables.artifacts).values(stored))
+        if is_first and attempt.payload["by_admin"]:
+            aliases.crown_first(connection, registry.version_by_id(connection, version.id))
+
+
+def _earlier_success(database: Database, connection: Connection, claim: Claim) -> Started | None:
+    model_id, number = idempotency.stake(database, connection, [claim])[0].granted_to(claim.ticket)
+    same = registry.VERSIONS.where(versions.c.model_id == model_id, versions.c.number == number)
+    version = connection.execute(same).first()
+    if version and version.status != "failed":
+        return Started(version.job_id, number)
+    idempotency.release(connection, claim.ticket)
+    idempotency.stake(database, connection, [claim])
+    return None
+
+
+def _result(trained: Trained) -> dict[str, Any]:
+    policy = trained.suggested_policy
+    cutoffs = policy and {"approve_below": policy.approve_below, "decline_above": policy.decline_above}
+    shown = {field: getattr(trained, field) for field in _SHOWN}
+    return {**shown, "params": dict(trained.learner.params), "suggested_policy": cutoffs}

@@ -1,0 +1,1 @@
+"""What happens to a prediction once it is logged: look-ups, outcomes, monitoring and backtests."""
