@@ -116,6 +116,18 @@ def test_alone_in_a_batch_and_after_storage_the_answer_is_the_same(algorithm, pr
     assert all(sum(estimate.probabilities) == pytest.approx(1) for estimate in alone)
 
 
+@both
+def test_an_erased_category_is_no_longer_named_and_everyone_else_scores_as_before(algorithm):
+    sample = awkward(0)
+    model = fit(sample, "auto", algorithm, **QUICK[algorithm])
+    model.set_reference(columns_of(sample))
+    erased = model.without(["0"], {1: ["rent"]})
+    rows = [row for row in strangers(sample) if row[1] != "rent"]
+    assert "'rent'" in str(model.to_data())
+    assert "'rent'" not in str(erased.to_data())
+    assert erased.estimate_all(rows, 0) == model.estimate_all(rows, 0)
+
+
 def test_the_hash_seed_does_not_matter():
     script = (
         "from tests.core.learners import columns_of\n"

@@ -1,9 +1,9 @@
 """A forest as a learner: the mean of its trees' probabilities, and of their reasons."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from struct import Struct
-from typing import Any
+from typing import Any, Self
 
 from app.core.forest.finder import EndFinder
 from app.core.garbage_collection import garbage_collection_paused
@@ -60,6 +60,13 @@ class Forest:
         reference = Reference(approved)
         unit = RISE_UNIT * len(self._trees)
         self._set_rises([[round(rise / unit) for rise in rises(tree, reference)] for tree in self._trees])
+
+    def explain(self, row: Row, classes: Sequence[str]) -> dict[str, Any]:
+        return {}
+
+    def without(self, ids: Collection[str], categories: Mapping[int, Collection[Value]]) -> Self:
+        trees = [tree.without(categories) for tree in self._trees]
+        return type(self)(trees, self.signature, self.params, self._rises)
 
     def to_data(self) -> dict[str, Any]:
         return {

@@ -1,7 +1,7 @@
 """One tree as a learner. Every answer is made in advance, so scoring is a walk to a node."""
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 from app.core.id3.reading import Reader, Rule, Step, TreeNode
 from app.core.id3.reasons import Reference, node_impacts
@@ -52,6 +52,14 @@ class DecisionTree:
 
     def set_reference(self, approved: Sequence[Sequence[Value]]) -> None:
         self._set_impacts(node_impacts(self.tree, Reference(approved)))
+
+    def explain(self, row: Row, classes: Sequence[str]) -> dict[str, Any]:
+        return {"path": self.path(row, classes)}
+
+    def without(self, ids: Collection[str], categories: Mapping[int, Collection[Value]]) -> Self:
+        """A tree holds no records. It keeps its counts and thresholds, and forgets the categories' names."""
+        impacts = [estimate.impacts for estimate in self.estimates]
+        return type(self)(self.tree.without(categories), self.signature, self.params, impacts)
 
     def describe(self, class_names: Sequence[str]) -> TreeNode:
         return Reader(self.tree, self.signature.features, class_names).describe()

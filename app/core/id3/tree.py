@@ -1,8 +1,9 @@
 """A grown tree as a flat list of nodes, and the one way in which a value is routed through it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from typing import Any, NamedTuple
 
 from app.core.entropy import information_gain
@@ -38,6 +39,12 @@ class Split(NamedTuple):
 
     def takes_unlisted(self, branch: int) -> bool:
         return branch == self.otherwise if self.threshold is None else branch != STOP
+
+    def without(self, categories: Collection[Value]) -> "Split":
+        """The same split, with placeholders for the names of these categories."""
+        names = (name for number in count(1) if (name := f"(erased {number})") not in self.routes)
+        routes = {next(names) if value in categories else value: to for value, to in self.routes.items()}
+        return self._replace(routes=routes)
 
 
 @dataclass(slots=True)
@@ -116,6 +123,14 @@ class Tree:
             if split.threshold is None or len(routes) > 1:
                 steps[index] = (split.feature, routes, None, otherwise, None)
         return steps[0]
+
+    def without(self, categories: Mapping[int, Collection[Value]]) -> "Tree":
+        """The same tree, naming none of these categories, which are given by feature position."""
+        nodes = self.nodes.copy()
+        for index, node, split in self.forks():
+            if erased := split.routes.keys() & categories.get(split.feature, ()):
+                nodes[index] = replace(node, split=split.without(erased))
+        return Tree(nodes)
 
     def to_data(self) -> list[Any]:
         return [_node_data(node) for node in self.nodes]
