@@ -1,11 +1,11 @@
 """The one file reader: bytes to records, and records to typed columns."""
 
-from app.importing.containers import is_packed
+from app.importing.columns.summary import ColumnInfo, describe_columns
 from app.importing.dataset import Dataset, read_dataset
 from app.importing.notes import FileWarning, Skipped
+from app.importing.opening import is_packed
 from app.importing.options import Limits, ReadOptions
 from app.importing.rows import BrokenRow, Rows, read_rows
-from app.importing.summary import ColumnInfo, describe_columns
 
 __all__ = [
     "BrokenRow",

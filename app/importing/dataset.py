@@ -10,19 +10,19 @@ from app.core.chunks import in_chunks
 from app.core.garbage_collection import garbage_collection_paused
 from app.core.table import ColumnType, Value
 from app.core.values import ColumnFormat
-from app.importing.columns import RawTable
-from app.importing.containers import open_source, unpacked
-from app.importing.conventions import later_formats, new_formats
-from app.importing.conversion import ColumnCells, read_ids, read_values
-from app.importing.distinct import Distinct
-from app.importing.evidence import Evidence
-from app.importing.inference import infer_type
+from app.importing.columns.conventions import later_formats, new_formats
+from app.importing.columns.conversion import ColumnCells, read_ids, read_values
+from app.importing.columns.distinct import Distinct
+from app.importing.columns.evidence import Evidence
+from app.importing.columns.inference import infer_type
+from app.importing.columns.raw import RawTable
+from app.importing.columns.selection import column_named, in_known_order, kept_columns
+from app.importing.columns.summary import ColumnInfo, describe
 from app.importing.notes import FileWarning, Notes, Skipped
+from app.importing.opening import open_source, unpacked
 from app.importing.options import Limits, ReadOptions
-from app.importing.selection import column_named, in_known_order, kept_columns
 from app.importing.source import Cell
 from app.importing.spool import Spool, Spooled
-from app.importing.summary import ColumnInfo, describe
 
 _BLOCK_CELLS = 200_000
 

@@ -10,11 +10,11 @@ from typing import IO, Any
 from app.core.chunks import in_chunks
 from app.core.garbage_collection import garbage_collection_paused
 from app.core.values import ColumnFormat, fold
-from app.importing.containers import open_source, unpacked
-from app.importing.conventions import CONVENTION, later_formats
-from app.importing.evidence import EVIDENCE, Evidence
-from app.importing.json_records import JsonRecords
+from app.importing.columns.conventions import CONVENTION, later_formats
+from app.importing.columns.evidence import EVIDENCE, Evidence
+from app.importing.formats.json_records import JsonRecords
 from app.importing.notes import Notes, Skipped
+from app.importing.opening import open_source, unpacked
 from app.importing.options import Limits, ReadOptions
 from app.importing.source import Block, Source
 from app.importing.spool import Spool, Spooled

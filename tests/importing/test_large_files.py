@@ -6,7 +6,8 @@ import pytest
 
 from app.core.values import cell_reader
 from app.errors import TooLargeError
-from app.importing import Limits, decoding, spool
+from app.importing import Limits, spool
+from app.importing.formats import decoding
 from tests.importing.reading import column_of, read, refusal
 
 AMOUNTS = [f"{random.Random(seed).uniform(-999, 999):.2f}" for seed in range(300)]

@@ -9,8 +9,8 @@ from itertools import chain, islice
 
 from app.core.values.numbers import parse_number
 from app.errors import InvalidError, LoanleafError, TooLargeError
+from app.importing.formats.sheet import Sheet
 from app.importing.options import SPARE_COLUMNS, Limits
-from app.importing.sheet import Sheet
 from app.importing.source import NumberedRow
 
 # The rarer a character is inside values, the earlier it stands, and the earlier one wins a tie.

@@ -7,10 +7,10 @@ from app.core.table import ColumnType
 from app.core.values import category_key, fold
 from app.core.values.dates import parse_date
 from app.core.values.numbers import parse_number
-from app.importing.distinct import Distinct
-from app.importing.evidence import Evidence
+from app.importing.columns.distinct import Distinct
+from app.importing.columns.evidence import Evidence
+from app.importing.formats.sheet import kind_of
 from app.importing.notes import Notes, listed, quoted
-from app.importing.sheet import kind_of
 
 # More distinct numbers or dates than this are quantities, and a word among them is a slip.
 _FEW = 10

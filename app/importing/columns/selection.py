@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from app.core.values import as_text, fold
 from app.errors import InvalidError
-from app.importing.columns import RawColumn, RawTable
+from app.importing.columns.raw import RawColumn, RawTable
 from app.importing.notes import Notes, Skipped, listed, quoted
 from app.importing.source import Source
 

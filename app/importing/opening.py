@@ -11,14 +11,14 @@ from itertools import chain
 from typing import IO
 
 from app.errors import InvalidError
-from app.importing.decoding import text_blocks
-from app.importing.delimited import count_lines, delimited_sheet
-from app.importing.grid import Grid
-from app.importing.json_records import JsonRecords
+from app.importing.formats.decoding import text_blocks
+from app.importing.formats.delimited import count_lines, delimited_sheet
+from app.importing.formats.json_records import JsonRecords
+from app.importing.formats.workbooks import XLS, XLSX, workbook_sheet
 from app.importing.notes import Notes
 from app.importing.options import SPARE_ROWS, Limits, ReadOptions
 from app.importing.source import Source, unreadable
-from app.importing.workbooks import XLS, XLSX, workbook_sheet
+from app.importing.table.grid import Grid
 
 _WORTH_COUNTING = 2**18
 _GZIP = b"\x1f\x8b"

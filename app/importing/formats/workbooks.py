@@ -15,9 +15,9 @@ from typing import IO, Any
 
 from app.core.values import fold, storable
 from app.errors import InvalidError, LoanleafError
+from app.importing.formats.sheet import Sheet, filled
 from app.importing.notes import Notes, listed, quoted
 from app.importing.options import SPARE_ROWS, Limits
-from app.importing.sheet import Sheet, filled
 from app.importing.source import NumberedRow, unreadable
 
 XLSX = b"PK\x03\x04"

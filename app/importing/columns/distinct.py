@@ -6,7 +6,7 @@ from functools import cached_property
 
 from app.core.table import ColumnType
 from app.core.values import category_key
-from app.importing.evidence import Evidence, date_evidence, number_evidence
+from app.importing.columns.evidence import Evidence, date_evidence, number_evidence
 from app.importing.source import SEPARATOR, Cell
 
 # A dictionary of this size stays in the processor's cache; one of a million cells is several times slower.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from app.core.values import ColumnFormat
-from app.importing.evidence import Evidence
+from app.importing.columns.evidence import Evidence
 from app.importing.options import ReadOptions
 
 # For each type that has one, the field of ColumnFormat and of ReadOptions that holds its convention.

@@ -10,10 +10,10 @@ from app.core.values import BadValueError, ColumnFormat, as_text, cell_reader
 from app.core.values.dates import parse_date
 from app.core.values.numbers import parse_number
 from app.errors import InvalidError
-from app.importing.bulk_numbers import plain_numbers, undressed_numbers
-from app.importing.conventions import CONVENTION, convention
-from app.importing.distinct import SLICE
-from app.importing.evidence import Evidence
+from app.importing.columns.bulk_numbers import plain_numbers, undressed_numbers
+from app.importing.columns.conventions import CONVENTION, convention
+from app.importing.columns.distinct import SLICE
+from app.importing.columns.evidence import Evidence
 from app.importing.notes import quoted
 from app.importing.options import ReadOptions
 from app.importing.source import Cell

@@ -5,12 +5,12 @@ from itertools import chain, compress, repeat
 from operator import itemgetter
 from typing import Any
 
-from app.importing.furniture import ENDS, STARTS, Furniture
-from app.importing.layout import find_layout
+from app.importing.formats.sheet import Sheet, filled, is_filled
 from app.importing.notes import Notes
 from app.importing.options import SPARE_COLUMNS, Limits
-from app.importing.sheet import Sheet, filled, is_filled
 from app.importing.source import Block
+from app.importing.table.layout import find_layout
+from app.importing.table.non_records import ENDS, STARTS, Furniture
 
 _BLOCK_CELLS = 100_000
 

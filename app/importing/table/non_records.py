@@ -10,9 +10,9 @@ from typing import Any
 
 from app.core.values import fold
 from app.core.values.numbers import parse_number
-from app.importing.header import CellRows
-from app.importing.layout import Layout
-from app.importing.sheet import cells_at, filled, is_filled, kind_of
+from app.importing.formats.sheet import cells_at, filled, is_filled, kind_of
+from app.importing.table.header import CellRows
+from app.importing.table.layout import Layout
 
 _TOTAL = (
     r"(?:(?:grand |sub[- ]?)?(?:total(?:s|e|es)?|totaal)"

@@ -6,7 +6,7 @@ from typing import Any
 
 from app.core.values import fold
 from app.core.values.numbers import parse_number
-from app.importing.sheet import cells_at, filled, kind_of
+from app.importing.formats.sheet import cells_at, filled, kind_of
 
 CellRows = Sequence[Sequence[Any]]
 

@@ -8,11 +8,18 @@ from typing import Any
 
 from app.core.values import as_text, fold
 from app.errors import InvalidError
-from app.importing.header import CellRows, is_record, is_units, likely_header, may_be_names, named_header
+from app.importing.formats.sheet import Sheet, cells_at, filled, is_filled
 from app.importing.notes import Notes
 from app.importing.options import SPARE_COLUMNS, Limits
-from app.importing.sheet import Sheet, cells_at, filled, is_filled
 from app.importing.source import NumberedRow, twin_columns
+from app.importing.table.header import (
+    CellRows,
+    is_record,
+    is_units,
+    likely_header,
+    may_be_names,
+    named_header,
+)
 
 _SAMPLE_ROWS = 50
 _LAST_HEADER_ROW = 1_000
