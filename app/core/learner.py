@@ -3,8 +3,10 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
+from app.core.decision.policy import PointsScale
+from app.core.explanation import Explanation
 from app.core.impacts import Impacts
 from app.core.table import Column, Row, Value
 
@@ -12,6 +14,8 @@ Algorithm = Literal["id3", "knn", "forest"]
 Preset = Literal["auto", "textbook"]
 Params = Mapping[str, Any]
 Progress = Callable[[float], None]
+
+DEFAULT_SCALE = PointsScale()
 
 # Class numbers in a credit model.
 GOOD, BAD = 0, 1
@@ -35,7 +39,8 @@ class Sample:
     classes: int
     ids: Sequence[str]
     credit: bool
-    # By feature name: +1 where risk may only rise with the value, -1 where it may only fall.
+    # By feature name: +1 where risk may only rise with the value, -1 where it may only fall, 0 where the
+    # value has no effect, though being blank or a special code still may. A feature that is absent is free.
     monotone: Mapping[str, int] = field(default_factory=dict)
     # By feature name: numbers that are codes and not quantities.
     special_codes: Mapping[str, Collection[float]] = field(default_factory=dict)
@@ -86,10 +91,16 @@ class Learner(Protocol):
         """The positions of the features that enter this applicant's score."""
 
     def importances(self) -> Sequence[float]:
-        """Each feature's share of the model; zero only for one that can never be a reason."""
+        """Each feature's share of the model; zero exactly for one that cannot affect any score."""
 
     def set_reference(self, approved: Sequence[Sequence[Value]]) -> None:
         """Measure `impacts` against these applicants, given by column. Called once, after fitting."""
+
+    def explain(self, row: Row, classes: Sequence[str], scale: PointsScale = DEFAULT_SCALE) -> Explanation:
+        """How the estimate came about. `classes` are the labels by class number; points are on `scale`."""
+
+    def without(self, ids: Collection[str], categories: Mapping[int, Collection[Value]]) -> Self:
+        """The model with these records erased. `categories`, by feature, are those that only they had."""
 
     def to_data(self) -> dict[str, Any]:
         """Plain JSON data from which the algorithm's `load` rebuilds this model."""

@@ -2,6 +2,6 @@
 
 from app.core.knn.fitting import fit
 from app.core.knn.model import Neighbours, load
-from app.core.knn.params import check_params
+from app.core.knn.params import Params, check_params
 
-__all__ = ["Neighbours", "check_params", "fit", "load"]
+__all__ = ["Neighbours", "Params", "check_params", "fit", "load"]

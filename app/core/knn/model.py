@@ -1,23 +1,26 @@
 """A fitted k-nearest-neighbour model."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from heapq import nsmallest
 from itertools import chain
 from typing import Any
 
 from app.core.bits import members
+from app.core.decision.policy import PointsScale
+from app.core.explanation import Explanation, Neighbour
 from app.core.impacts import Impacts
 from app.core.knn import reasons
 from app.core.knn.coding import Coder, row_coder
 from app.core.knn.metrics import Metric
 from app.core.knn.search import Found, Index, Records, nearest_among, rings
 from app.core.knn.voting import Vote
-from app.core.learner import BAD, GOOD, Estimate, Params
+from app.core.learner import BAD, DEFAULT_SCALE, GOOD, Estimate, Params
 from app.core.logistic import logistic
 from app.core.table import Row, Value
 
 # Log-odds past this would round to a certainty.
 SUREST = 12.0
+MAX_NEIGHBOURS_SHOWN = 100
 
 
 class Neighbours:
@@ -79,6 +82,10 @@ class Neighbours:
         else:
             self._reference = list(map(reasons.typical_codes, self._coders, columns))
 
+    def explain(self, row: Row, classes: Sequence[str], scale: PointsScale = DEFAULT_SCALE) -> Explanation:
+        nearest = self.neighbours(row, MAX_NEIGHBOURS_SHOWN)
+        return {"neighbours": [Neighbour(id_, distance, classes[label]) for id_, distance, label in nearest]}
+
     def neighbours(self, row: Row, limit: int) -> list[tuple[str, float, int]]:
         """The id, distance and class of up to `limit` of the records that vote; nearest first, ties by id."""
         found, _ = self.search(self._code_row(row), self._vote.k)
@@ -108,7 +115,7 @@ class Neighbours:
                 matrix.append(list(chain.from_iterable(row.values())))
         return ids, matrix
 
-    def without(self, ids: Collection[str]) -> "Neighbours":
+    def without(self, ids: Collection[str], categories: Mapping[int, Collection[Value]] = {}) -> "Neighbours":
         """A model that holds neither these records nor any value that only they had."""
         erased = set(ids)
         blocks = [block.records().without(erased) for block in self._index.blocks]

@@ -1,14 +1,30 @@
 """The settings of a k-NN model, and their bounds."""
 
-from app.core.learner import Params
+from collections.abc import Mapping
+from typing import Any, Literal, TypedDict, get_args
+
 from app.errors import InvalidError
 
 MAX_K = 1000
-_CHOICES = {"metric": ("overlap", "gower", "learned"), "weighting": ("uniform", "distance")}
+MetricName = Literal["overlap", "gower", "learned"]
+Weighting = Literal["uniform", "distance"]
+
+
+class Params(TypedDict, total=False):
+    """Under `auto`, what is left out is tuned."""
+
+    k: int
+    metric: MetricName
+    weighting: Weighting
+    smoothing: float
+    risk_weight: float
+
+
+_CHOICES = {"metric": get_args(MetricName), "weighting": get_args(Weighting)}
 _RANGES = {"smoothing": (0, 1000), "risk_weight": (0, 1)}
 
 
-def check_params(params: Params) -> None:
+def check_params(params: Mapping[str, Any]) -> None:
     """Refuses whatever can be refused without seeing the data."""
     for name, value in params.items():
         if name == "k":
