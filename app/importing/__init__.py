@@ -1,11 +1,13 @@
 """The one file reader: bytes to records, and records to typed columns."""
 
 from app.importing.columns.summary import ColumnInfo, describe_columns
-from app.importing.dataset import Dataset, read_dataset
+from app.importing.dataset import TypedTable, read_dataset
 from app.importing.notes import FileWarning, Skipped
 from app.importing.opening import is_packed
 from app.importing.options import Limits, ReadOptions
 from app.importing.rows import BrokenRow, Rows, read_rows
+
+Dataset = TypedTable
 
 __all__ = [
     "BrokenRow",
@@ -16,6 +18,7 @@ __all__ = [
     "ReadOptions",
     "Rows",
     "Skipped",
+    "TypedTable",
     "describe_columns",
     "is_packed",
     "read_dataset",

@@ -10,10 +10,10 @@ from app.core.chunks import in_chunks
 from app.core.garbage_collection import garbage_collection_paused
 from app.core.table import ColumnType, Value
 from app.core.values import ColumnFormat
+from app.importing.columns.clues import FormatClues
 from app.importing.columns.conventions import later_formats, new_formats
 from app.importing.columns.conversion import ColumnCells, read_ids, read_values
-from app.importing.columns.distinct import Distinct
-from app.importing.columns.evidence import Evidence
+from app.importing.columns.distinct import DistinctCells
 from app.importing.columns.inference import infer_type
 from app.importing.columns.raw import RawTable
 from app.importing.columns.selection import column_named, in_known_order, kept_columns
@@ -24,11 +24,11 @@ from app.importing.options import Limits, ReadOptions
 from app.importing.source import Cell
 from app.importing.spool import Spool, Spooled
 
-_BLOCK_CELLS = 200_000
+_CELLS_PER_BLOCK = 200_000
 
 
 @dataclass(frozen=True)
-class Dataset:
+class TypedTable:
     columns: list[ColumnInfo]
     rows: int
     id_column: str | None
@@ -51,7 +51,7 @@ def read_dataset(
     id_column: str | None = None,
     known: Mapping[str, ColumnFormat] | None = None,
     progress: Callable[[float], None] = lambda share: None,
-) -> Iterator[Dataset]:
+) -> Iterator[TypedTable]:
     """With `known`, the file must have just those columns, and they come back in that order and format."""
     with ExitStack() as cleanup:
         yield _read(file, options, limits, id_column, known, progress, cleanup)
@@ -66,7 +66,7 @@ def _read(
     known: Mapping[str, ColumnFormat] | None,
     progress: Callable[[float], None],
     cleanup: ExitStack,
-) -> Dataset:
+) -> TypedTable:
     notes, spool = Notes(), Spool(cleanup)
     content, size = unpacked(file, limits, cleanup)
     expected = [*(known or ()), *([id_column] if id_column else ())]
@@ -83,40 +83,40 @@ def _read(
     if id_name:
         types[id_name] = "text"
 
-    formats, evidence = {}, {}
+    formats, clues = {}, {}
     for name, column in columns.items():
         missing = options.missing + (known[name].missing if known else ())
-        formats[name], evidence[name] = _study(name, table.cells(column), types.get(name), missing, notes)
+        formats[name], clues[name] = _inspect(name, table.cells(column), types.get(name), missing, notes)
         progress(0.4 + 0.25 * len(formats) / len(columns))
     settle = new_formats if known is None else later_formats
-    formats = settle(known or formats, evidence, options, source.decimal)
+    formats = settle(known or formats, clues, options, source.decimal)
 
     infos, pieces = [], []
-    step = max(_BLOCK_CELLS // len(columns), 1)
+    step = max(_CELLS_PER_BLOCK // len(columns), 1)
     for name, column in columns.items():
         cells = ColumnCells(name, table.cells(column), table.where)
         if name == id_name:
             format, values = ColumnFormat("text"), read_ids(cells)
         else:
-            format, values = read_values(cells, formats[name], evidence[name], options, name in types)
+            format, values = read_values(cells, formats[name], clues[name], options, name in types)
         infos.append(
             describe(name, known[name], values) if known else _with_scale(describe(name, format, values))
         )
         pieces.append([spool.put(values[at : at + step], step) for at in range(0, len(values), step)])
         del cells, values
         progress(0.65 + 0.35 * len(infos) / len(columns))
-    return Dataset(infos, len(table.lines), id_name, notes.skipped, notes.warnings, pieces)
+    return TypedTable(infos, len(table.lines), id_name, notes.skipped, notes.warnings, pieces)
 
 
-def _study(
+def _inspect(
     name: str, cells: list[Cell], given: ColumnType | None, missing: Collection[str], notes: Notes
-) -> tuple[ColumnFormat, Evidence]:
+) -> tuple[ColumnFormat, FormatClues]:
     if given in ("category", "text"):
-        return ColumnFormat(given), Evidence()
-    distinct = Distinct(cells, missing)
-    column_type, evidence = (given, distinct.evidence(given)) if given else infer_type(name, distinct, notes)
-    evidence.strays.clear()  # they are refused, by line, when the column is read
-    return ColumnFormat(column_type), evidence
+        return ColumnFormat(given), FormatClues()
+    distinct = DistinctCells(cells, missing)
+    column_type, clues = (given, distinct.clues(given)) if given else infer_type(name, distinct, notes)
+    clues.strays.clear()  # they are refused, by line, when the column is read
+    return ColumnFormat(column_type), clues
 
 
 def _with_scale(info: ColumnInfo) -> ColumnInfo:

@@ -13,14 +13,14 @@ from typing import IO
 from app.errors import InvalidError
 from app.importing.formats.decoding import text_blocks
 from app.importing.formats.delimited import count_lines, delimited_sheet
-from app.importing.formats.json_records import JsonRecords
+from app.importing.formats.json_source import JsonSource
 from app.importing.formats.workbooks import XLS, XLSX, workbook_sheet
 from app.importing.notes import Notes
 from app.importing.options import SPARE_ROWS, Limits, ReadOptions
 from app.importing.source import Source, unreadable
-from app.importing.table.grid import Grid
+from app.importing.table.sheet_source import SheetSource
 
-_WORTH_COUNTING = 2**18
+_MIN_LENGTH_TO_COUNT = 2**18
 _GZIP = b"\x1f\x8b"
 # A header such as `[Loan ID],[Amount]` is no JSON.
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[-\[\]{"0-9]|null\b|true\b|false\b|$))')
@@ -58,21 +58,21 @@ def open_source(
     """`expected` holds names that the header should have, which helps to find it."""
     if _start(file).startswith((XLSX, XLS)):
         sheet = workbook_sheet(file, options.sheet, limits, notes, cleanup)
-        return Grid(sheet, options.header_row, expected, limits, notes)
+        return SheetSource(sheet, options.header_row, expected, limits, notes)
     blocks = text_blocks(file, cleanup)
     first = next(blocks, "")
     if _JSON.match(first):
-        return JsonRecords(first, blocks, limits)
+        return JsonSource(first, blocks, limits)
     _refuse_other_text(first)
     blocks, lines = chain([first], blocks), 0
-    if len(first) > _WORTH_COUNTING:  # so that a file past a limit is refused without being parsed
+    if len(first) > _MIN_LENGTH_TO_COUNT:  # so that a file past a limit is refused without being parsed
         lines, blocks = count_lines(blocks), text_blocks(file, cleanup)
     if lines > SPARE_ROWS:
         limits.check_rows(lines - 1)
     sheet = delimited_sheet(blocks, options.delimiter, limits)
-    grid = Grid(sheet, options.header_row, expected, limits, notes)
-    limits.check_cells((lines - grid.header_line) * grid.width)
-    return grid
+    source = SheetSource(sheet, options.header_row, expected, limits, notes)
+    limits.check_cells((lines - source.header_line) * source.width)
+    return source
 
 
 def _refuse_other_text(start: str) -> None:

@@ -87,8 +87,8 @@ class Limits:
                 "file_too_large", f"One part of the workbook has more than {most:,} bytes", "Save it as CSV"
             )
 
-    def check_filler(self, filler: int, records: int) -> None:
-        if filler > SPARE_ROWS + 2 * records:
+    def check_non_records(self, non_records: int, records: int) -> None:
+        if non_records > SPARE_ROWS + 2 * records:
             raise _past("too_many_rows", f"The file has more than {SPARE_ROWS:,} rows that are no records")
 
     def check_record(self, length: int) -> None:

@@ -10,13 +10,13 @@ from typing import IO, Any
 from app.core.chunks import in_chunks
 from app.core.garbage_collection import garbage_collection_paused
 from app.core.values import ColumnFormat, fold
+from app.importing.columns.clues import FIND_CLUES, FormatClues
 from app.importing.columns.conventions import CONVENTION, later_formats
-from app.importing.columns.evidence import EVIDENCE, Evidence
-from app.importing.formats.json_records import JsonRecords
+from app.importing.formats.json_source import JsonSource
 from app.importing.notes import Notes, Skipped
 from app.importing.opening import open_source, unpacked
 from app.importing.options import Limits, ReadOptions
-from app.importing.source import Block, Source
+from app.importing.source import RecordBlock, Source
 from app.importing.spool import Spool, Spooled
 
 
@@ -27,7 +27,7 @@ class BrokenRow:
     detail: str
 
 
-Record = dict[str, object] | BrokenRow
+RawRecord = dict[str, object] | BrokenRow
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,14 @@ class Rows:
     @property
     def names(self) -> Sequence[str]:
         """The header, or the first JSON record's keys."""
-        return _first_names(self._source, Block(*self._blocks[0]())) if self._blocks else []
+        return _first_names(self._source, RecordBlock(*self._blocks[0]())) if self._blocks else []
 
-    def chunks(self, size: int) -> Iterator[list[Record]]:
+    def chunks(self, size: int) -> Iterator[list[RawRecord]]:
         return in_chunks(chain.from_iterable(map(self._records, self._blocks)), size)
 
-    def _records(self, fetch: Spooled) -> list[Record]:
-        block = Block(*fetch())
-        records: list[Record] = list(self._source.dicts(block))
+    def _records(self, fetch: Spooled) -> list[RawRecord]:
+        block = RecordBlock(*fetch())
+        records: list[RawRecord] = list(self._source.dicts(block))
         faults = block.broken if self._source.omits_trailing_blanks else block.broken | block.short
         for position, detail in faults.items():
             records[position] = BrokenRow(detail)
@@ -74,17 +74,17 @@ def read_rows(
                     _may_differ(cells, known[name], source)
                     for name, cells in _columns(source, block, written)
                 )
-        evidence = _evidence(source, blocks, written, known) if differs else {}
-        yield Rows(
-            later_formats(known, evidence, options, source.decimal), rows, notes.skipped, source, blocks
-        )
+        clues = _clues(source, blocks, written, known) if differs else {}
+        yield Rows(later_formats(known, clues, options, source.decimal), rows, notes.skipped, source, blocks)
 
 
-def _first_names(source: Source, block: Block) -> Sequence[str]:
+def _first_names(source: Source, block: RecordBlock) -> Sequence[str]:
     return source.names(block._replace(records=block.records[:1]))
 
 
-def _columns(source: Source, block: Block, written: Mapping[str, str]) -> Iterator[tuple[str, list[Any]]]:
+def _columns(
+    source: Source, block: RecordBlock, written: Mapping[str, str]
+) -> Iterator[tuple[str, list[Any]]]:
     # The first JSON record nearly always has every key, and gathering them from all records takes time.
     spellings = _first_names(source, block)
     if not written.keys() <= set(map(fold, spellings)):
@@ -109,20 +109,20 @@ def _may_differ(cells: list[Any], format: ColumnFormat, source: Source) -> bool:
     return "," in text or "N" in text or "n" in text  # the other mark, or NaN
 
 
-def _evidence(
+def _clues(
     source: Source, blocks: list[Spooled], written: Mapping[str, str], known: Mapping[str, ColumnFormat]
-) -> dict[str, Evidence]:
-    evidence: dict[str, Evidence] = defaultdict(Evidence)
+) -> dict[str, FormatClues]:
+    clues: dict[str, FormatClues] = defaultdict(FormatClues)
     for fetch in blocks:
-        block = Block(*fetch())
+        block = RecordBlock(*fetch())
         for name, cells in _columns(source, block, written):
             for position in block.broken:
                 cells[position] = None
-            found = EVIDENCE[known[name].type](set(_texts(cells)))
-            if isinstance(source, JsonRecords):
+            found = FIND_CLUES[known[name].type](set(_texts(cells)))
+            if isinstance(source, JsonSource):
                 found.exported_missing.clear()  # JSON has null, so there NaN is a failed calculation
-            evidence[name].add(found)
-    return dict(evidence)
+            clues[name].add(found)
+    return dict(clues)
 
 
 def _texts(cells: list[Any]) -> list[str]:

@@ -13,7 +13,7 @@ NumberedRow = tuple[int, list[Any]]
 SEPARATOR = "\0"
 
 
-class Block(NamedTuple):
+class RecordBlock(NamedTuple):
     """`broken` and `short` say, by position, what is wrong with a record as a whole."""
 
     lines: list[int]
@@ -26,7 +26,7 @@ class Block(NamedTuple):
 class Source(Protocol):
     @property
     def place(self) -> str:
-        """What `Block.lines` counts, as messages call it: line, row or record."""
+        """What `RecordBlock.lines` counts, as messages call it: line, row or record."""
 
     @property
     def decimal(self) -> str | None:
@@ -43,13 +43,13 @@ class Source(Protocol):
     def omits_trailing_blanks(self) -> bool:
         """Whether short records are this file's habit, not a fault. Known after the last block."""
 
-    def blocks(self) -> Iterator[Block]: ...
+    def blocks(self) -> Iterator[RecordBlock]: ...
 
-    def names(self, block: Block) -> Sequence[str]: ...
+    def names(self, block: RecordBlock) -> Sequence[str]: ...
 
-    def cells(self, block: Block, name: str) -> list[Any]: ...
+    def cells(self, block: RecordBlock, name: str) -> list[Any]: ...
 
-    def dicts(self, block: Block) -> list[dict[str, object]]: ...
+    def dicts(self, block: RecordBlock) -> list[dict[str, object]]: ...
 
 
 def twin_columns(one: str, other: str) -> InvalidError:

@@ -10,8 +10,8 @@ from typing import IO, Any
 Spooled = Callable[[], Any]
 
 # About what a cell takes as an object of its own.
-CELL_BYTES = 50
-_CELLS_IN_MEMORY = 1_000_000
+BYTES_PER_CELL = 50
+_MAX_CELLS_IN_MEMORY = 1_000_000
 
 
 class Spool:
@@ -19,7 +19,7 @@ class Spool:
 
     def __init__(self, cleanup: ExitStack) -> None:
         self._cleanup = cleanup
-        self._room = _CELLS_IN_MEMORY
+        self._room = _MAX_CELLS_IN_MEMORY
         self._file: IO[bytes] | None = None
 
     def put(self, plain_data: Any, cells: int) -> Spooled:

@@ -33,13 +33,13 @@ def test_options_hold_among_plain_numbers():
 def test_a_table_reads_the_same_from_the_disk(monkeypatch):
     content = column_of(*AMOUNTS, "", "NA")
     in_memory = read(content)
-    monkeypatch.setattr(spool, "_CELLS_IN_MEMORY", 0)
+    monkeypatch.setattr(spool, "_MAX_CELLS_IN_MEMORY", 0)
     assert read(content) == in_memory
 
 
 @pytest.mark.parametrize("block", [7, 16, 100])
 def test_lines_of_bare_delimiters_are_blank_except_inside_quotes(monkeypatch, block):
-    monkeypatch.setattr(decoding, "_BLOCK", block)
+    monkeypatch.setattr(decoding, "_CHARACTERS_PER_BLOCK", block)
     start, commas = "note,amount\n" + "a,1\n" * 60, ",,,\r\n" * 50
     content = f'{start}{commas}"b\n{commas}c",2\n{commas},3\n'
     assert read(content).rows[60:] == [(f"b\n{commas}c", 2), (None, 3)]
@@ -47,6 +47,6 @@ def test_lines_of_bare_delimiters_are_blank_except_inside_quotes(monkeypatch, bl
 
 
 def test_a_line_of_too_many_bare_delimiters_is_refused(monkeypatch):
-    monkeypatch.setattr(decoding, "_BLOCK", 100)
+    monkeypatch.setattr(decoding, "_CHARACTERS_PER_BLOCK", 100)
     with pytest.raises(TooLargeError, match="columns"):
         read("note,amount\n" + "a,1\n" * 200 + "," * 20_000 + "\na,2\n", limits=Limits(max_columns=5))

@@ -69,7 +69,7 @@ def spelt(rows, chance, is_json):
     ]
 
 
-def furnished(rows, chance):
+def as_report(rows, chance):
     rows = [NAMES, *rows]
     if chance.random() < 0.3:
         rows = [[number - 1 if number else "", *row] for number, row in enumerate(rows)]
@@ -88,7 +88,7 @@ def saved(rows, chance):
     kind = chance.choice(["csv"] * 6 + ["json", "json", "xlsx"])
     cells = spelt(rows, chance, kind == "json") if kind == "csv" or chance.random() < 0.5 else rows
     if kind == "xlsx":
-        return workbook(Loans=furnished(cells, chance))
+        return workbook(Loans=as_report(cells, chance))
     if kind == "json":
         items = [json.dumps(dict(zip(NAMES, row, strict=True)), default=str) for row in cells]
         text = chance.choice([f"[{','.join(items)}]", "\n".join(items)])
@@ -97,7 +97,7 @@ def saved(rows, chance):
         ending = chance.choice(["\n", "\r\n", "\r"])
         quoting = csv.QUOTE_ALL if ending == "\r" else chance.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
         writer = csv.writer(lines, delimiter=chance.choice(",;\t|"), lineterminator=ending, quoting=quoting)
-        writer.writerows(furnished(cells, chance))
+        writer.writerows(as_report(cells, chance))
         text = lines.getvalue()
     content = text.encode(chance.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
     return gzip.compress(content, mtime=0) if chance.random() < 0.2 else content

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from app.core.values.formats import BadValueError
 from app.core.values.text import fold
 
-_LONGEST = 60
+_MAX_LENGTH = 60
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
     spelling: number
@@ -39,7 +39,7 @@ _SERIAL_ZERO = date(1899, 12, 30)
 def parse_date(text: str) -> dict[bool, str]:
     """The ISO date under each value of `day_first` that gives one; empty if the text is no date."""
     text = fold(text)
-    if len(text) > _LONGEST:
+    if len(text) > _MAX_LENGTH:
         return {}
     if _SERIAL.fullmatch(text):
         return dict.fromkeys((True, False), (_SERIAL_ZERO + timedelta(int(text[:5]))).isoformat())

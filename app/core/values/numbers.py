@@ -8,7 +8,7 @@ from typing import NamedTuple
 from app.core.values.formats import BadValueError, ColumnFormat
 from app.core.values.text import fold
 
-_LONGEST = 100
+_MAX_LENGTH = 100
 _CODES = "usd eur gbp inr jpy cny chf cad aud nzd sek nok dkk pln czk huf brl mxn zar ngn kes sgd hkd aed"
 _UNIT = re.compile("|".join([*_CODES.split(), r"(?:us|r|c|a|hk|nt)?\$|[%€£¥₹₩₽₺₦₱]|kr\.?|zł|kč|rs\.?"]))
 _SAME_UNIT = {
@@ -47,16 +47,16 @@ class WrittenNumber(NamedTuple):
 
 def parse_number(text: str) -> WrittenNumber | None:
     text = fold(text).translate(_PLAIN_MARKS)
-    if len(text) > _LONGEST:
+    if len(text) > _MAX_LENGTH:
         return None
     parts = _PARTS.fullmatch(text)
     if parts is None:
         return _accounting_zero(text)
     before, digits, exponent, after = parts.groups()
-    dressing = _sign_and_unit(f"{before}#{after}")
-    if dressing is None:
+    affixes = _sign_and_unit(f"{before}#{after}")
+    if affixes is None:
         return None
-    sign, unit = dressing
+    sign, unit = affixes
     readings = {
         mark: sign + digits.translate(_UNGROUPED[mark])
         for mark, pattern in _DIGITS.items()
@@ -103,7 +103,7 @@ def _sign_and_unit(outline: str) -> tuple[str, str | None] | None:
 
 def _accounting_zero(text: str) -> WrittenNumber | None:
     """A spreadsheet's accounting format writes zero as `$ -`."""
-    dressing = _sign_and_unit(text.replace("-", "#")) if "-" in text else None
-    if dressing is None or dressing[1] in (None, "%"):
+    affixes = _sign_and_unit(text.replace("-", "#")) if "-" in text else None
+    if affixes is None or affixes[1] in (None, "%"):
         return None
-    return WrittenNumber(dict.fromkeys(_DIGITS, "0"), 0, dressing[1])
+    return WrittenNumber(dict.fromkeys(_DIGITS, "0"), 0, affixes[1])

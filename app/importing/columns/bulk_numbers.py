@@ -6,7 +6,7 @@ from typing import Any
 
 from app.core.values import ColumnFormat, category_key, cell_reader
 from app.core.values.numbers import parse_number
-from app.importing.columns.evidence import shapes
+from app.importing.columns.clues import shapes
 from app.importing.source import SEPARATOR
 
 _GLANCE = 1000

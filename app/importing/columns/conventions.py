@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from app.core.values import ColumnFormat
-from app.importing.columns.evidence import Evidence
+from app.importing.columns.clues import FormatClues
 from app.importing.options import ReadOptions
 
 # For each type that has one, the field of ColumnFormat and of ReadOptions that holds its convention.
@@ -17,24 +17,24 @@ def convention(holder: ColumnFormat | ReadOptions, column_type: str) -> Any:
 
 
 def with_convention(
-    format: ColumnFormat, reading: Any, evidence: Evidence, options: ReadOptions
+    format: ColumnFormat, reading: Any, clues: FormatClues, options: ReadOptions
 ) -> ColumnFormat:
-    missing = tuple(dict.fromkeys([*format.missing, *options.missing, *sorted(evidence.exported_missing)]))
+    missing = tuple(dict.fromkeys([*format.missing, *options.missing, *sorted(clues.exported_missing)]))
     settled = {CONVENTION[format.type]: reading} if format.type in CONVENTION else {}
     return replace(format, missing=missing, **settled)
 
 
 def new_formats(
     formats: Mapping[str, ColumnFormat],
-    evidence: Mapping[str, Evidence],
+    clues: Mapping[str, FormatClues],
     options: ReadOptions,
     decimal: str | None,
 ) -> dict[str, ColumnFormat]:
     """For a first file. `decimal` is the mark that its kind of file implies."""
-    shown = _shown_by_type(formats, evidence)
+    shown = _shown_by_type(formats, clues)
     settled = {}
     for name, format in formats.items():
-        own, reading = evidence[name], None
+        own, reading = clues[name], None
         if format.type in CONVENTION:
             in_file = shown[format.type]
             reading = _first(
@@ -50,22 +50,22 @@ def new_formats(
 
 def later_formats(
     known: Mapping[str, ColumnFormat],
-    evidence: Mapping[str, Evidence],
+    clues: Mapping[str, FormatClues],
     options: ReadOptions,
     decimal: str | None,
 ) -> dict[str, ColumnFormat]:
     """For an append or a batch: the known format holds unless the file shows another."""
-    shown = _shown_by_type(known, evidence)
+    shown = _shown_by_type(known, clues)
     departures = {
         format.type
         for name, format in known.items()
-        if name in evidence
+        if name in clues
         and format.type in CONVENTION
-        and evidence[name].shown - {convention(format, format.type)}
+        and clues[name].shown - {convention(format, format.type)}
     }
     settled = {}
     for name, format in known.items():
-        own, reading = evidence.get(name) or Evidence(), None
+        own, reading = clues.get(name) or FormatClues(), None
         if format.type in CONVENTION:
             reading = _first(
                 convention(options, format.type),
@@ -83,10 +83,10 @@ def later_formats(
 
 
 def _shown_by_type(
-    formats: Mapping[str, ColumnFormat], evidence: Mapping[str, Evidence]
-) -> dict[str, Evidence]:
-    shown = {column_type: Evidence() for column_type in CONVENTION}
-    for name, own in evidence.items():
+    formats: Mapping[str, ColumnFormat], clues: Mapping[str, FormatClues]
+) -> dict[str, FormatClues]:
+    shown = {column_type: FormatClues() for column_type in CONVENTION}
+    for name, own in clues.items():
         if formats[name].type in shown:
             shown[formats[name].type].add(own)
     return shown

@@ -11,9 +11,9 @@ from app.core.values.dates import parse_date
 from app.core.values.numbers import parse_number
 from app.errors import InvalidError
 from app.importing.columns.bulk_numbers import plain_numbers, undressed_numbers
+from app.importing.columns.clues import FormatClues
 from app.importing.columns.conventions import CONVENTION, convention
-from app.importing.columns.distinct import SLICE
-from app.importing.columns.evidence import Evidence
+from app.importing.columns.distinct import CELLS_PER_SLICE
 from app.importing.notes import quoted
 from app.importing.options import ReadOptions
 from app.importing.source import Cell
@@ -41,16 +41,16 @@ class ColumnCells:
 
 
 def read_values(
-    column: ColumnCells, format: ColumnFormat, evidence: Evidence, options: ReadOptions, is_type_given: bool
+    column: ColumnCells, format: ColumnFormat, clues: FormatClues, options: ReadOptions, is_type_given: bool
 ) -> tuple[ColumnFormat, list[Value]]:
     """The column's values, and its format with the unit that they show."""
-    _check_convention(column, format, evidence, options)
-    if format.unit is None and evidence.units - {None}:
+    _check_convention(column, format, clues, options)
+    if format.unit is None and clues.units - {None}:
         format = replace(format, unit=_first_unit(column))  # a cell in another unit is then refused
-    read = lru_cache(SLICE)(cell_reader(format))
+    read = lru_cache(CELLS_PER_SLICE)(cell_reader(format))
     values: list[Value] = []
-    for start in range(0, len(column.cells), SLICE):
-        cells = column.cells[start : start + SLICE]
+    for start in range(0, len(column.cells), CELLS_PER_SLICE):
+        cells = column.cells[start : start + CELLS_PER_SLICE]
         if numbers := plain_numbers(cells, format):
             values += numbers
             continue
@@ -62,7 +62,7 @@ def read_values(
 
 
 def _check_convention(
-    column: ColumnCells, format: ColumnFormat, evidence: Evidence, options: ReadOptions
+    column: ColumnCells, format: ColumnFormat, clues: FormatClues, options: ReadOptions
 ) -> None:
     """Refuses a column that could be read in two ways, or is written in two."""
     if format.type not in CONVENTION:
@@ -79,20 +79,20 @@ def _check_convention(
     def only_read_as(shown: object) -> str:
         return column.first(lambda text: list(readings(text)) == [shown])
 
-    if len(evidence.shown) > 1 and not is_given:
-        one, other = map(only_read_as, sorted(evidence.shown))
+    if len(clues.shown) > 1 and not is_given:
+        one, other = map(only_read_as, sorted(clues.shown))
         raise column.refusal(
             "mixed_formats",
             f"{one} and {other} are written in different ways. Correct one, or set {way_out}.",
         )
-    if evidence.is_ambiguous and reading is None:
+    if clues.is_ambiguous and reading is None:
         cell = column.first(lambda text: len(set(readings(text).values())) > 1)
         raise column.refusal(
             f"ambiguous_{format.type}",
             f"{cell} can be read in two ways, and no other cell settles it. Set {way_out}.",
         )
-    if evidence.is_ambiguous and evidence.shown - {reading}:
-        cell = only_read_as((evidence.shown - {reading}).pop())
+    if clues.is_ambiguous and clues.shown - {reading}:
+        cell = only_read_as((clues.shown - {reading}).pop())
         raise column.refusal(
             "mixed_formats",
             f"{cell} does not fit the option {CONVENTION[format.type]}. Correct one or the other.",
@@ -111,7 +111,7 @@ def _read_distinct(
     values: dict[Cell, Value] = {}
     if format.type == "number" and len(distinct) > _WORTH_BULK:
         values.update(undressed_numbers([cell for cell in distinct if type(cell) is str], format))
-    if len(distinct) > SLICE // 2:
+    if len(distinct) > CELLS_PER_SLICE // 2:
         read = cell_reader(format)  # cells that do not repeat gain nothing from a cache
     cell = None
     try:

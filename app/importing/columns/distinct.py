@@ -6,24 +6,24 @@ from functools import cached_property
 
 from app.core.table import ColumnType
 from app.core.values import category_key
-from app.importing.columns.evidence import Evidence, date_evidence, number_evidence
+from app.importing.columns.clues import FormatClues, date_clues, number_clues
 from app.importing.source import SEPARATOR, Cell
 
 # A dictionary of this size stays in the processor's cache; one of a million cells is several times slower.
-SLICE = 20_000
+CELLS_PER_SLICE = 20_000
 
 
-class Distinct:
-    """Leaves out blanks and declared missing words. Past SLICE different cells, `cells` may repeat some."""
+class DistinctCells:
+    """Leaves out blanks and declared missing words. Past CELLS_PER_SLICE different cells, `cells` may repeat some."""
 
     def __init__(self, column: list[Cell], missing: Collection[str]) -> None:
         self._column = column
         self.rows = len(column)
         self.cells: list[Cell] = []
         seen: dict[Cell, None] = {}
-        for start in range(0, len(column), SLICE):
-            seen.update(dict.fromkeys(column[start : start + SLICE]))
-            if len(seen) >= SLICE or start + SLICE >= len(column):
+        for start in range(0, len(column), CELLS_PER_SLICE):
+            seen.update(dict.fromkeys(column[start : start + CELLS_PER_SLICE]))
+            if len(seen) >= CELLS_PER_SLICE or start + CELLS_PER_SLICE >= len(column):
                 seen.pop(None, None)
                 seen.pop("", None)
                 self.cells.extend(seen)
@@ -49,7 +49,7 @@ class Distinct:
     def joined(self) -> str:
         return SEPARATOR.join(["", *self.texts, ""])
 
-    def evidence(self, column_type: ColumnType) -> Evidence:
+    def clues(self, column_type: ColumnType) -> FormatClues:
         if column_type == "date":
-            return date_evidence([*self.texts, *map(category_key, self.numbers)])
-        return number_evidence(self.texts)
+            return date_clues([*self.texts, *map(category_key, self.numbers)])
+        return number_clues(self.texts)

@@ -7,8 +7,8 @@ from app.core.table import ColumnType
 from app.core.values import category_key, fold
 from app.core.values.dates import parse_date
 from app.core.values.numbers import parse_number
-from app.importing.columns.distinct import Distinct
-from app.importing.columns.evidence import Evidence
+from app.importing.columns.clues import FormatClues
+from app.importing.columns.distinct import DistinctCells
 from app.importing.formats.sheet import kind_of
 from app.importing.notes import Notes, listed, quoted
 
@@ -30,7 +30,7 @@ _PROSE_NAME = re.compile(r"(?:.*[ _])?(?:title|desc|description|comments?|notes?
 _SERIAL = re.compile(r"(\D+)(\d{1,18})")
 
 
-def infer_type(name: str, distinct: Distinct, notes: Notes) -> tuple[ColumnType, Evidence]:
+def infer_type(name: str, distinct: DistinctCells, notes: Notes) -> tuple[ColumnType, FormatClues]:
     """The `strays` of a number or date column are typos."""
     sample = distinct.cells[:: len(distinct.cells) // _SAMPLE + 1]
     kinds = Counter(map(kind_of, sample))
@@ -38,27 +38,27 @@ def infer_type(name: str, distinct: Distinct, notes: Notes) -> tuple[ColumnType,
     if values and 3 * values >= kinds["word"]:
         is_date = kinds["date"] > kinds["number"] or _are_dates_as_digits(name, distinct)
         value_type: ColumnType = "date" if is_date else "number"
-        evidence = distinct.evidence(value_type)
-        if _holds_values(distinct, evidence.strays):
+        clues = distinct.clues(value_type)
+        if _holds_values(distinct, clues.strays):
             if is_date or not _are_codes(distinct):
-                return value_type, evidence
-        elif len(distinct.counts) > max(2 * len(evidence.strays), _FEW):
+                return value_type, clues
+        elif len(distinct.counts) > max(2 * len(clues.strays), _FEW):
             notes.warn(
                 "mixed_column",
-                f"{quoted(name)} holds {listed(sorted(evidence.strays), 3)} among its {value_type}s, "
+                f"{quoted(name)} holds {listed(sorted(clues.strays), 3)} among its {value_type}s, "
                 "so it is not read as such. If those stand for blanks, name each with missing.",
             )
-    return ("text" if _is_text(fold(name), distinct) else "category"), Evidence()
+    return ("text" if _is_text(fold(name), distinct) else "category"), FormatClues()
 
 
-def _are_dates_as_digits(name: str, distinct: Distinct) -> bool:
+def _are_dates_as_digits(name: str, distinct: DistinctCells) -> bool:
     """Such as 20240131, or a spreadsheet's 45322 in a column that is named as a date."""
     pattern = _COMPACT_OR_SERIAL_DATE if _DATE_NAME.search(fold(name)) else _COMPACT_DATE
     keys = (category_key(cell) for cell in distinct.cells if kind_of(cell) not in ("missing", "blank"))
     return all(pattern.fullmatch(key) and parse_date(key) for key in keys)
 
 
-def _holds_values(distinct: Distinct, strays: set[str]) -> bool:
+def _holds_values(distinct: DistinctCells, strays: set[str]) -> bool:
     if not strays:
         return True
     values = len(distinct.counts) - len(strays)
@@ -76,7 +76,7 @@ def _holds_values(distinct: Distinct, strays: set[str]) -> bool:
     return are_amounts or all(_MISTYPED.fullmatch(stray.strip()) for stray in strays)
 
 
-def _are_codes(distinct: Distinct) -> bool:
+def _are_codes(distinct: DistinctCells) -> bool:
     """Whether reading the digits as numbers would lose something."""
     largest = max(map(abs, distinct.numbers), default=0)
     if _LONG_DIGITS.search(distinct.joined) or (isinstance(largest, int) and largest >= 10**15):
@@ -90,13 +90,13 @@ def _are_codes(distinct: Distinct) -> bool:
     return len({spelling.lstrip("0") for spelling in spellings}) < len(spellings)
 
 
-def _is_flag(distinct: Distinct) -> bool:
+def _is_flag(distinct: DistinctCells) -> bool:
     """One digit against one word, as in a target of 1 and -, has two values rather than one and a blank."""
     keys = sorted(set(map(category_key, distinct.counts)) - {""}, key=lambda key: not parse_number(key))
     return len(keys) == 2 and len(keys[0]) == 1 and kind_of(keys[1]) == "missing"
 
 
-def _is_text(name: str, distinct: Distinct) -> bool:
+def _is_text(name: str, distinct: DistinctCells) -> bool:
     """Whether the values name single records or are prose, rather than groups of records."""
     values, filled = len(distinct.counts), distinct.counts.total()
     if values < 3:

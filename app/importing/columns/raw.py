@@ -10,8 +10,8 @@ from app.core.values import as_text, fold
 from app.errors import InvalidError
 from app.importing.notes import quoted
 from app.importing.options import Limits
-from app.importing.source import SEPARATOR, Block, Cell, Source, twin_columns
-from app.importing.spool import CELL_BYTES, Spool, Spooled
+from app.importing.source import SEPARATOR, Cell, RecordBlock, Source, twin_columns
+from app.importing.spool import BYTES_PER_CELL, Spool, Spooled
 
 _PLAIN = {str, int, float, type(None)}
 
@@ -82,11 +82,11 @@ class RawTable:
 def _spooled_texts(cells: list[str], spool: Spool) -> Spooled:
     """Joined, they take a tenth of the memory and are quicker to store. Other cells raise TypeError."""
     joined = SEPARATOR.join(cells)
-    fetch = spool.put(joined, len(joined) // CELL_BYTES + 1)
+    fetch = spool.put(joined, len(joined) // BYTES_PER_CELL + 1)
     return lambda: fetch().split(SEPARATOR)
 
 
-def _merged(source: Source, block: Block, names: list[str]) -> list[Any]:
+def _merged(source: Source, block: RecordBlock, names: list[str]) -> list[Any]:
     """One column from JSON keys that differ only in case or spaces."""
     cells = source.cells(block, names[0])
     for name in names[1:]:

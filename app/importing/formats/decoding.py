@@ -10,7 +10,7 @@ from typing import IO
 from app.core.values import storable
 from app.importing.source import unreadable
 
-_BLOCK = 2**20
+_CHARACTERS_PER_BLOCK = 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _KIND = "text in UTF-8, UTF-16 or Windows-1252"
 
@@ -19,12 +19,12 @@ def text_blocks(file: IO[bytes], cleanup: ExitStack) -> Iterator[str]:
     text = io.TextIOWrapper(file, _encoding(file), newline="")
     cleanup.callback(text.detach)  # the caller's file stays open
     try:
-        block = text.read(_BLOCK).lstrip("\N{BYTE ORDER MARK}")
+        block = text.read(_CHARACTERS_PER_BLOCK).lstrip("\N{BYTE ORDER MARK}")
         if "\0" in block[:4]:
             raise unreadable(_KIND)
         while block:
             yield storable(block) if "\0" in block else block
-            block = text.read(_BLOCK)
+            block = text.read(_CHARACTERS_PER_BLOCK)
     except UnicodeError:
         raise unreadable(_KIND) from None
 

@@ -112,11 +112,11 @@ def _scalar(value: Any, number_format: str) -> object:
         return value.isoformat().removesuffix("T00:00:00")
     if not isinstance(value, int | float) or not (math.isfinite(value) and abs(value) < 2**63):
         return str(value)
-    return _dresser(number_format)(int(value) if value == int(value) else value)
+    return _display_rule(number_format)(int(value) if value == int(value) else value)
 
 
 @lru_cache(maxsize=256)
-def _dresser(number_format: str) -> Callable[[float], object]:
+def _display_rule(number_format: str) -> Callable[[float], object]:
     """Only two number formats change what a cell means."""
     if "%" in _LITERALS.sub("", number_format):
         return _percent

@@ -22,12 +22,12 @@ from app.importing.table.header import (
 )
 
 _SAMPLE_ROWS = 50
-_LAST_HEADER_ROW = 1_000
+_MAX_HEADER_ROW = 1_000
 _NO_NAME = re.compile(r"(Unnamed: \d+)?")
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     line: int
     header: Sequence[Any]
     names: list[str]
@@ -40,7 +40,7 @@ class Layout:
 
 def find_layout(
     sheet: Sheet, header_row: int | None, expected: Collection[str], limits: Limits, notes: Notes
-) -> Layout:
+) -> TableLayout:
     head = _first_rows(sheet, header_row or 1, limits)
     rows = [row for _, row in head]
     limits.check_columns(max(len(row) - row.count("") for row in rows))
@@ -60,7 +60,7 @@ def find_layout(
     limits.check_columns(width)
     names, unnamed = _names((header + [""] * width)[:width])
     fields = width if sheet.is_workbook else _usual_fields(header, sample, width)
-    return Layout(line, header, names, unnamed, fields, rows[:at], head[start:])
+    return TableLayout(line, header, names, unnamed, fields, rows[:at], head[start:])
 
 
 def _first_rows(sheet: Sheet, header_row: int, limits: Limits) -> list[NumberedRow]:
@@ -68,11 +68,11 @@ def _first_rows(sheet: Sheet, header_row: int, limits: Limits) -> list[NumberedR
     wanted = _SAMPLE_ROWS
     for count, (line, row) in enumerate(sheet.rows):
         limits.check_columns(len(row) - SPARE_COLUMNS)
-        limits.check_filler(count - len(head), len(head))
+        limits.check_non_records(count - len(head), len(head))
         if any(map(is_filled, row)):
             head.append((line, row))
             wanted -= line >= header_row
-        if not wanted or _LAST_HEADER_ROW < line < header_row:
+        if not wanted or _MAX_HEADER_ROW < line < header_row:
             break
     if not head:
         raise InvalidError("empty_file", "The file is empty. Send a header and at least one record.")
@@ -85,7 +85,7 @@ def _given_header(head: list[NumberedRow], header_row: int) -> int:
         raise InvalidError(
             "bad_option",
             f"There is no header at header_row={header_row}. It counts from 1, blank lines included, "
-            f"up to {_LAST_HEADER_ROW:,}.",
+            f"up to {_MAX_HEADER_ROW:,}.",
         )
     return lines.index(header_row)
 

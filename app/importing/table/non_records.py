@@ -12,7 +12,7 @@ from app.core.values import fold
 from app.core.values.numbers import parse_number
 from app.importing.formats.sheet import cells_at, filled, is_filled, kind_of
 from app.importing.table.header import CellRows
-from app.importing.table.layout import Layout
+from app.importing.table.layout import TableLayout
 
 _TOTAL = (
     r"(?:(?:grand |sub[- ]?)?(?:total(?:s|e|es)?|totaal)"
@@ -35,18 +35,18 @@ ENDS = (":", "total", "totals")
 _MAX_SUMS = 50
 
 
-class Furniture:
+class NonRecordFinder:
     """Judges a row against the header, the titles above it and the records so far."""
 
-    def __init__(self, layout: Layout) -> None:
-        self._header = _outline(layout.header)
-        self._titles = {_outline(title) for title in layout.titles}
+    def __init__(self, layout: TableLayout) -> None:
+        self._header = _filled_keys(layout.header)
+        self._titles = {_filled_keys(title) for title in layout.titles}
         self._sample = [row for _, row in layout.first_rows]
         self._width = len(self._header)
         self._last_block: list[Any] = []
         self._passed = self._last_total = 0
         self._sums_left = _MAX_SUMS
-        # Furniture has one of these two cells blank, or its lead is in `labels` or fits STARTS or ENDS.
+        # A row that is no record has one of these two cells blank, or its lead is in `labels` or fits STARTS or ENDS.
         self.lead, self.second = (filled(layout.header) * 2)[:2]
         self.labels = {_label(row) for row in (layout.header, *layout.titles)}
 
@@ -66,17 +66,17 @@ class Furniture:
             or len(row) - row.count("") <= 2
         ):
             return None
-        outline = _outline(row) or ("",)
-        if outline == self._header:
+        cell_keys = _filled_keys(row) or ("",)
+        if cell_keys == self._header:
             return "repeated header"
-        if outline in self._titles:
+        if cell_keys in self._titles:
             return "repeated title"
-        if all(map(_RULE.fullmatch, outline)):
+        if all(map(_RULE.fullmatch, cell_keys)):
             return "ruled line"
-        if self._is_total(row, outline[0], lacks_lead, records):
+        if self._is_total(row, cell_keys[0], lacks_lead, records):
             self._last_total = self._count(records)
             return "total"
-        return "note" if self._is_note(row, outline) else None
+        return "note" if self._is_note(row, cell_keys) else None
 
     def _is_total(self, row: Sequence[Any], label: str, lacks_lead: bool, records: list[Any]) -> bool:
         """A label alone does not make a total, since a borrower or a category may be called Total."""
@@ -124,9 +124,9 @@ class Furniture:
     def _count(self, records: list[Any]) -> int:
         return self._passed + len(records)
 
-    def _is_note(self, row: Sequence[Any], outline: tuple[str, ...]) -> bool:
-        text = outline[0]
-        if self._width < 2 or len(outline) > (2 if text.endswith(":") else 1) or text.isalnum():
+    def _is_note(self, row: Sequence[Any], cell_keys: tuple[str, ...]) -> bool:
+        text = cell_keys[0]
+        if self._width < 2 or len(cell_keys) > (2 if text.endswith(":") else 1) or text.isalnum():
             return False
         usual = [fold(str(cell)) for cell in cells_at(self._records, filled(row)[0])]
         if _NOTE.fullmatch(text):
@@ -137,23 +137,25 @@ class Furniture:
     @cached_property
     def _records(self) -> CellRows:
         """The rows of the sample that are plainly records."""
-        outlines = ((row, _outline(row)) for row in self._sample)
+        keys_by_row = ((row, _filled_keys(row)) for row in self._sample)
         return [
             row
-            for row, outline in outlines
-            if 2 * len(outline) > self._width
-            and outline != self._header
-            and not _TOTAL_WORD.fullmatch(outline[0])
-            and not outline[0].endswith(":")
+            for row, cell_keys in keys_by_row
+            if 2 * len(cell_keys) > self._width
+            and cell_keys != self._header
+            and not _TOTAL_WORD.fullmatch(cell_keys[0])
+            and not cell_keys[0].endswith(":")
         ]
 
     @cached_property
     def _category_labels(self) -> set[str]:
         """Words for a total that records of this table start with."""
-        outlines = (outline for outline in map(_outline, self._sample) if outline != self._header)
+        keys_by_row = (
+            cell_keys for cell_keys in map(_filled_keys, self._sample) if cell_keys != self._header
+        )
         return {
             label
-            for label, *rest in outlines
+            for label, *rest in keys_by_row
             if _TOTAL_LABEL.fullmatch(label)
             and 2 * len(rest) >= self._width - 1
             and not all(map(_is_figure, rest))
@@ -165,7 +167,7 @@ class Furniture:
         return {position for position, count in counts.items() if 2 * count > len(self._records)}
 
 
-def _outline(row: Sequence[Any]) -> tuple[str, ...]:
+def _filled_keys(row: Sequence[Any]) -> tuple[str, ...]:
     return tuple(fold(str(cell)) for cell in row if is_filled(cell))
 
 

@@ -1,4 +1,4 @@
-"""The records of a sheet, with its furniture set aside."""
+"""The records of a sheet, without its titles, totals and notes."""
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, compress, repeat
@@ -8,14 +8,14 @@ from typing import Any
 from app.importing.formats.sheet import Sheet, filled, is_filled
 from app.importing.notes import Notes
 from app.importing.options import SPARE_COLUMNS, Limits
-from app.importing.source import Block
+from app.importing.source import RecordBlock
 from app.importing.table.layout import find_layout
-from app.importing.table.non_records import ENDS, STARTS, Furniture
+from app.importing.table.non_records import ENDS, STARTS, NonRecordFinder
 
-_BLOCK_CELLS = 100_000
+_CELLS_PER_BLOCK = 100_000
 
 
-class Grid:
+class SheetSource:
     def __init__(
         self, sheet: Sheet, header_row: int | None, expected: Collection[str], limits: Limits, notes: Notes
     ) -> None:
@@ -24,7 +24,7 @@ class Grid:
         self.header_line, self.unnamed = layout.line, layout.unnamed
         self.width = len(layout.names)
         self._sheet, self._layout, self._limits, self._notes = sheet, layout, limits, notes
-        self._furniture = Furniture(layout)
+        self._non_records = NonRecordFinder(layout)
         self._positions = {name: position for position, name in enumerate(layout.names)}
         self._wanted = [name not in layout.unnamed or name in expected for name in layout.names]
         self._records = self._set_aside = self._short_records = 0
@@ -34,22 +34,22 @@ class Grid:
     def omits_trailing_blanks(self) -> bool:
         return self._short_records > 1 and not self._writes_trailing_blanks
 
-    def names(self, block: Block) -> Sequence[str]:
+    def names(self, block: RecordBlock) -> Sequence[str]:
         return self._layout.names
 
-    def cells(self, block: Block, name: str) -> list[Any]:
+    def cells(self, block: RecordBlock, name: str) -> list[Any]:
         return list(map(itemgetter(self._positions[name]), block.records))
 
-    def dicts(self, block: Block) -> list[dict[str, object]]:
+    def dicts(self, block: RecordBlock) -> list[dict[str, object]]:
         names = list(compress(self._layout.names, self._wanted))
         rows = block.records if all(self._wanted) else map(compress, block.records, repeat(self._wanted))
         return list(map(dict, map(zip, repeat(names), rows)))
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[RecordBlock]:
         width, fields = self.width, self._layout.fields
-        lead, second, labels = self._furniture.lead, self._furniture.second, self._furniture.labels
-        size = max(_BLOCK_CELLS // fields, 1)
-        block = Block([], [], 0, {}, {})
+        lead, second, labels = self._non_records.lead, self._non_records.second, self._non_records.labels
+        size = max(_CELLS_PER_BLOCK // fields, 1)
+        block = RecordBlock([], [], 0, {}, {})
         lines, records = block.lines, block.records
         for line, row in chain(self._layout.first_rows, self._sheet.rows):
             # This test runs on every row, so it only picks out those that deserve a closer look.
@@ -70,29 +70,29 @@ class Grid:
             records.append(row)
             if len(records) == size:
                 yield self._finished(block)
-                block = Block([], [], 0, {}, {})
+                block = RecordBlock([], [], 0, {}, {})
                 lines, records = block.lines, block.records
         if records:
             yield self._finished(block)
 
-    def _finished(self, block: Block) -> Block:
+    def _finished(self, block: RecordBlock) -> RecordBlock:
         self._records += len(block.records)
         self._limits.check_table(self._records, self.width)
-        self._furniture.passed(block.records)
+        self._non_records.passed(block.records)
         return block._replace(cell_count=len(block.records) * self._layout.fields)
 
-    def _sets_aside(self, line: int, row: list[Any], block: Block) -> bool:
+    def _sets_aside(self, line: int, row: list[Any], block: RecordBlock) -> bool:
         self._limits.check_columns(len(row) - SPARE_COLUMNS)
         if row.count("") < len(row) and any(map(is_filled, row)):
-            reason = self._furniture.reason(row, block.records)
+            reason = self._non_records.reason(row, block.records)
             if reason is None:
                 return False
             self._notes.skip(line, reason)
         self._set_aside += 1
-        self._limits.check_filler(self._set_aside, self._records)
+        self._limits.check_non_records(self._set_aside, self._records)
         return True
 
-    def _fitted(self, line: int, row: list[Any], block: Block) -> list[Any]:
+    def _fitted(self, line: int, row: list[Any], block: RecordBlock) -> list[Any]:
         """The row at the table's width. If that may put a value under the wrong name, `block` says so."""
         width, position = self.width, len(block.records)
         beside = filled(row[width:])

@@ -16,7 +16,7 @@ _ONES = str.maketrans("0123456789\1", "11111111110")
 
 
 @dataclass
-class Evidence:
+class FormatClues:
     """`shown` has the decimal marks, or the values of `day_first`, that some cell cannot be read without."""
 
     shown: set[Any] = field(default_factory=set)
@@ -27,7 +27,7 @@ class Evidence:
     exported_missing: set[str] = field(default_factory=set)
     strays: set[str] = field(default_factory=set)
 
-    def add(self, other: "Evidence") -> None:
+    def add(self, other: "FormatClues") -> None:
         """Strays and units are left out, since a batch judges them row by row."""
         self.shown |= other.shown
         self.is_ambiguous |= other.is_ambiguous
@@ -44,55 +44,55 @@ def shapes(texts: Collection[str]) -> list[str]:
     return _LEADING_ZERO.sub("\1", joined).translate(_ONES).split(SEPARATOR) if texts else []
 
 
-def number_evidence(texts: Collection[str]) -> Evidence:
-    evidence = Evidence()
+def number_clues(texts: Collection[str]) -> FormatClues:
+    clues = FormatClues()
     all_shapes = shapes(texts)
     numbers = {shape: parse_number(shape) for shape in set(all_shapes)}
     for number in filter(None, numbers.values()):
-        _add_number(evidence, number)
+        _add_number(clues, number)
     if None in numbers.values():
         _add_others(
-            evidence, (text for text, shape in zip(texts, all_shapes, strict=True) if not numbers[shape])
+            clues, (text for text, shape in zip(texts, all_shapes, strict=True) if not numbers[shape])
         )
-    return evidence
+    return clues
 
 
-def date_evidence(texts: Collection[str]) -> Evidence:
-    evidence = Evidence()
+def date_clues(texts: Collection[str]) -> FormatClues:
+    clues = FormatClues()
     others = []
     for text in texts:
         readings = parse_date(text)
         if not readings:
             others.append(text)
         elif len(readings) == 1:
-            evidence.shown.update(readings)
+            clues.shown.update(readings)
         elif readings[True] != readings[False]:
-            evidence.is_ambiguous = True
-            evidence.customary = True if "." in text[:6] else None
-    _add_others(evidence, others)
-    return evidence
+            clues.is_ambiguous = True
+            clues.customary = True if "." in text[:6] else None
+    _add_others(clues, others)
+    return clues
 
 
-EVIDENCE: dict[str, Callable[[Collection[str]], Evidence]] = {
-    "number": number_evidence,
-    "date": date_evidence,
+FIND_CLUES: dict[str, Callable[[Collection[str]], FormatClues]] = {
+    "number": number_clues,
+    "date": date_clues,
 }
 
 
-def _add_number(evidence: Evidence, number: WrittenNumber) -> None:
-    evidence.units.add(number.unit)
+def _add_number(clues: FormatClues, number: WrittenNumber) -> None:
+    clues.units.add(number.unit)
     if len(number.readings) == 1:
-        evidence.shown.update(number.readings)
+        clues.shown.update(number.readings)
     elif number.is_ambiguous:
-        evidence.is_ambiguous = True
+        clues.is_ambiguous = True
         if number.unit not in (None, "%") and "." not in number.readings["."]:
-            evidence.customary = "."  # $2,000 is no amount with three decimals
+            clues.customary = "."  # $2,000 is no amount with three decimals
 
 
-def _add_others(evidence: Evidence, texts: Iterable[str]) -> None:
+def _add_others(clues: FormatClues, texts: Iterable[str]) -> None:
     for text in texts:
         key = fold(text)
         if key in EXPORTED_MISSING:
-            evidence.exported_missing.add(key)
+            clues.exported_missing.add(key)
         elif key and key not in USUAL_MISSING:
-            evidence.strays.add(text)
+            clues.strays.add(text)

@@ -12,7 +12,7 @@ import orjson
 from app.core.values import storable
 from app.errors import InvalidError
 from app.importing.options import Limits
-from app.importing.source import Block
+from app.importing.source import RecordBlock
 
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
 _SPACE = re.compile(r"\s*")
@@ -21,7 +21,7 @@ _OPEN_OBJECT = re.compile(r'\s*\{\s*?[\r\n]\s*"')
 _UNPARSED = object()
 
 
-class JsonRecords:
+class JsonSource:
     decimal = "."
     unnamed: frozenset[str] = frozenset()
     header_line = 1
@@ -39,7 +39,7 @@ class JsonRecords:
             self.place = "line"
             self._batches = _line_batches(chain([first], rest), limits)
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[RecordBlock]:
         count = 0
         for lines, records in self._batches:
             count += len(records)
@@ -55,18 +55,18 @@ class JsonRecords:
                         records[position] = {}
             if records:
                 self._limits.check_columns(max(map(len, records)))
-                yield Block(lines, records, sum(map(len, records)) + len(records), broken, {})
+                yield RecordBlock(lines, records, sum(map(len, records)) + len(records), broken, {})
 
-    def names(self, block: Block) -> Sequence[str]:
+    def names(self, block: RecordBlock) -> Sequence[str]:
         first = block.records[0]
         if len(set(first).union(*block.records)) == len(first):
             return list(first)
         return list(dict.fromkeys(chain.from_iterable(block.records)))
 
-    def cells(self, block: Block, name: str) -> list[Any]:
+    def cells(self, block: RecordBlock, name: str) -> list[Any]:
         return list(map(dict.get, block.records, repeat(name)))
 
-    def dicts(self, block: Block) -> list[dict[str, object]]:
+    def dicts(self, block: RecordBlock) -> list[dict[str, object]]:
         return block.records
 
 
@@ -82,7 +82,7 @@ def _line_batches(blocks: Iterator[str], limits: Limits) -> Batches:
         numbers = [number for number, line in enumerate(lines, first_number) if line.strip()]
         first_number += len(lines)
         records += len(numbers)
-        limits.check_filler(first_number - records, records)
+        limits.check_non_records(first_number - records, records)
         lines = list(filter(str.strip, lines))
         yield numbers, list(map(_loads_line if _suits_orjson(text) else _loads_exactly, lines))
 
