@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, StrictBool, StrictInt, field_validator
+from pydantic import BaseModel, Field, StrictBool, StrictInt, field_validator, model_validator
 
 from app.core.learner import Algorithm, Preset
-from app.core.training import Excluded, ModelWarning, Report, TrainingSpec, Validation
+from app.core.training import Direction, Excluded, ModelWarning, Report, TrainingSpec, Validation
 from app.core.values import as_text
 from app.schemas.common import Input, Name, Real, Text, example
 from app.schemas.jobs import JobState
@@ -63,28 +63,46 @@ class Erasure(BaseModel):
     erased_by: str
 
 
-class Version(JobState):
-    """Until it is ready, a version shows only what was asked for."""
+class TrainingResult(BaseModel):
+    """What training found, as it is stored with the version."""
 
-    model: str
-    version: int
-    aliases: list[str]
-    dataset: str
     target: str
-    algorithm: Algorithm
     preset: Preset
     params: dict[str, Any]
     classes: list[str] = Field([])
     bad_labels: list[str]
     good_labels: list[str]
     features: list[str] = Field([])
+    derived: dict[str, str] = Field({}, description="Fields that the version computes, with their SQL.")
+    input_fields: list[str] = Field([], description="Every field that scoring reads if it is sent.")
+    required_fields: list[str] = Field([], description="Those of them that a caller must send.")
+    directions: dict[str, Direction] = Field({}, description="How the risk moves as each number rises.")
+    special_codes: dict[str, list[float]] = Field({}, description="Numbers that are scored as codes.")
     excluded: list[Excluded] = Field([])
     protected_used: list[str] = Field([], description="Features that mark a protected characteristic.")
+    customer_column: str | None = Field(None, description="Validation kept each customer's loans together.")
     rows: int | None = None
     rows_left_out: dict[str, int] = Field({}, description="By target value: neither good nor bad.")
     validation: Validation | None = None
     suggested_policy: Cutoffs | None = None
     warnings: list[ModelWarning] = Field([])
+
+    @model_validator(mode="after")
+    def _read_every_feature_by_default(self) -> Self:
+        """A version in model format 1 lists no fields, and needs all of its features."""
+        if not self.input_fields:
+            self.input_fields, self.required_fields = list(self.features), list(self.features)
+        return self
+
+
+class Version(TrainingResult, JobState):
+    """Until it is ready, a version shows only what was asked for."""
+
+    model: str
+    version: int
+    aliases: list[str]
+    dataset: str
+    algorithm: Algorithm
     request: dict[str, Any] = Field(description="The training request, as accepted.")
     dataset_digest: str
     artifact_hash: str | None

@@ -4,7 +4,7 @@ from app.core.evaluation.calibration import CalibrationBand, brier, calibration
 from app.core.evaluation.confusion import Confusion, confusion, most_probable
 from app.core.evaluation.ranking import Interval, RocPoint, auc, auc_interval, gini, ks, roc
 from app.core.evaluation.stability import PsiStatus, psi, psi_status
-from app.core.evaluation.tallies import Tally, bands, merged, share, tally, totals
+from app.core.evaluation.tallies import Tally, bands, merged, pooled, share, tally, totals
 
 __all__ = [
     "CalibrationBand",
@@ -23,6 +23,7 @@ __all__ = [
     "ks",
     "merged",
     "most_probable",
+    "pooled",
     "psi",
     "psi_status",
     "roc",

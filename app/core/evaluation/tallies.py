@@ -43,5 +43,23 @@ def bands(tallies: Iterable[Tally], count: int) -> list[list[Tally]]:
     return list(runs.values())
 
 
+def pooled(tallies: Iterable[Tally], count: int, min_loans: int) -> list[Tally]:
+    """At most `count` tallies of `min_loans` or more, each at the mean score of its loans."""
+    runs: list[list[Tally]] = []
+    for run in bands(tallies, count):
+        if runs and sum(totals(runs[-1])) < min_loans:
+            runs[-1] += run
+        else:
+            runs.append(run)
+    if len(runs) > 1 and sum(totals(runs[-1])) < min_loans:
+        runs[-2:] = [runs[-2] + runs[-1]]
+    return [(_mean_score(run), *totals(run)) for run in runs]
+
+
+def _mean_score(run: Sequence[Tally]) -> float:
+    lowest = run[0][0]  # measured from here, a single score stays exact
+    return lowest + sum((score - lowest) * (good + bad) for score, good, bad in run) / sum(totals(run))
+
+
 def share(part: float, whole: float) -> float | None:
     return part / whole if whole else None

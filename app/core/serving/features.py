@@ -18,6 +18,8 @@ BAND_NAMES = ascii_lowercase
 _NUMBER_BANDS = 10
 # Smaller categories share a band, since nearly empty bands make PSI noisy.
 _SMALLEST_BAND_SHARE = 0.02
+# At each end of a number's range, at most one value in this many is set aside as an outlier.
+_VALUES_PER_OUTLIER = 200
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,14 @@ class NumberBands:
 
 @dataclass(frozen=True)
 class Feature:
+    """A column as training saw it."""
+
     name: str
     format: ColumnFormat
     blanks: int
     # Training records in each monitoring band, blanks aside. A category's last band holds the small ones.
     counts: Sequence[int]
-    # Numbers. The range leaves out the special codes, and is None if nothing else was seen.
+    # Numbers. The range leaves out special codes and outliers, and is None if nothing else was seen.
     edges: Sequence[float] = ()
     low: float | None = None
     high: float | None = None
@@ -50,10 +54,19 @@ class Feature:
     # Categories, commonest first.
     categories: Sequence[str] = ()
     takes_new_as_rare: bool = False
+    # +1 if the risk only rises with the number, -1 if it only falls, 0 if it has no effect; None if free.
+    direction: int | None = None
+    # False for a field that cannot change a score, which a caller need not send.
+    required: bool = True
 
     @property
     def is_number(self) -> bool:
         return self.format.type == "number"
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether the only numbers seen were 0 and 1."""
+        return (self.low, self.high) == (0, 1) and len(self.counts) <= 2 + len(self.special_codes)
 
     @property
     def example(self) -> Value:
@@ -75,8 +88,11 @@ class Feature:
         if self.low is None or self.high is None:
             return True
         span = self.high - self.low
-        floor = max(self.low - span, self.low / 2) if self.low >= 0 else self.low - span
-        return not floor <= value <= self.high + span
+        below = min(span, self.low / 2 if self.low >= 0 else max(-self.low, span / 100))
+        # A long tail has stretched the range already, so it earns less room beyond its end.
+        bulk = self.edges[-1] - self.low if self.edges else span
+        above = min(span, max(3 * bulk, span / 2))
+        return not self.low - below <= value <= self.high + above
 
     def forgetting(self, value: Value, low: float | None, high: float | None) -> "Feature":
         """Without a value that only an erased record had. `low` and `high` span the remaining records."""
@@ -124,16 +140,38 @@ def describe(
 def _describe_number(column: Column, format: ColumnFormat, special_codes: Collection[float]) -> Feature:
     ordered = sorted([value for value in column.values if type(value) is float])
     bands = NumberBands.of(ordered)
+    quantities = [value for value in ordered if value not in special_codes] if special_codes else ordered
+    low, high = _range_without_outliers(quantities) if quantities else (None, None)
     return Feature(
         column.name,
         format,
         len(column.values) - len(ordered),
         bands.counts,
         bands.edges,
-        low=next((value for value in ordered if value not in special_codes), None),
-        high=next((value for value in reversed(ordered) if value not in special_codes), None),
-        special_codes=sorted(special_codes),
+        low,
+        high,
+        sorted(special_codes),
     )
+
+
+def _range_without_outliers(ordered: Sequence[float]) -> tuple[float, float]:
+    """One mistyped amount in training must not make every such amount look ordinary.
+
+    An outlier lies beyond a gap that is wider than the bulk of the values, or is a stray negative.
+    """
+    spare = max(len(ordered) // _VALUES_PER_OUTLIER, min(len(ordered) // 50, 3))
+    first, last = spare, len(ordered) - 1 - spare
+
+    def is_near(gap: float) -> bool:
+        return gap <= ordered[last] - ordered[first] or ordered[first] == ordered[last]
+
+    while last < len(ordered) - 1 and is_near(ordered[last + 1] - ordered[last]):
+        last += 1
+    while first and is_near(ordered[first] - ordered[first - 1]):
+        if ordered[first - 1] < 0 <= ordered[first]:
+            break
+        first -= 1
+    return ordered[first], ordered[last]
 
 
 def _nudged(end: float, middle: float) -> float:

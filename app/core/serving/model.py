@@ -1,19 +1,20 @@
 """Everything that scoring needs of a version, and its stored form."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from app.core.decision.policy import Decision, Policy
+from app.core.evaluation import Tally
 from app.core.learner import BAD, Algorithm, Estimate, Learner
 from app.core.serving.binding import Notice
-from app.core.serving.features import Feature, NumberBands, describe
+from app.core.serving.features import Feature, NumberBands
 from app.core.table import Row
 from app.core.training import LEARNERS, Trained
 from app.core.values import ColumnFormat
 from app.errors import ConflictError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _QUANTILES = 200
 
 
@@ -30,17 +31,35 @@ class Profile:
     score_bands: NumberBands
     # Evenly spaced among the training records' scores.
     score_quantiles: Sequence[float]
+    # The rest is empty in format 1.
+    # How each of the dataset's columns is written.
+    formats: Mapping[str, ColumnFormat] = field(default_factory=dict)
+    # Each derived field's expression, in the order in which they are computed. Not all are features.
+    derived: Mapping[str, Any] = field(default_factory=dict)
+    # The raw fields that are no features, but from which a derived field is computed.
+    sources: Sequence[Feature] = ()
+    # The validation loans, pooled by score, lowest first.
+    held_out: Sequence[Tally] = ()
 
     @classmethod
     def of(cls, trained: Trained, formats: Mapping[str, ColumnFormat], id_column: str | None) -> "Profile":
-        codes, pools_rare = trained.sample.special_codes, trained.preset == "auto"
-        features = [
-            describe(column, formats[column.name], codes.get(column.name, ()), pools_rare)
-            for column in trained.sample.features
-        ]
+        def as_written(features: Sequence[Feature]) -> list[Feature]:
+            return [replace(each, format=formats.get(each.name, each.format)) for each in features]
+
         scores = trained.reference_scores
         quantiles = [scores[len(scores) * (2 * step + 1) // (2 * _QUANTILES)] for step in range(_QUANTILES)]
-        return cls(trained.classes, features, list(formats), id_column, NumberBands.of(scores), quantiles)
+        return cls(
+            trained.classes,
+            as_written(trained.descriptions),
+            list(formats),
+            id_column,
+            NumberBands.of(scores),
+            quantiles,
+            dict(formats),
+            trained.derived,
+            as_written(trained.sources),
+            trained.held_out,
+        )
 
     @classmethod
     def from_artifact(cls, artifact: dict[str, Any]) -> "Profile":
@@ -49,13 +68,29 @@ class Profile:
                 "artifact_too_new", "This version was trained by a newer release. Upgrade Loanleaf to use it."
             )
         data = artifact["profile"]
-        features = [Feature.from_data(feature) for feature in data["features"]]
-        return cls(**data | {"features": features, "score_bands": NumberBands(**data["score_bands"])})
+        typed = {
+            "features": list(map(Feature.from_data, data["features"])),
+            "score_bands": NumberBands(**data["score_bands"]),
+            "formats": {name: ColumnFormat(**each) for name, each in data.get("formats", {}).items()},
+            "sources": list(map(Feature.from_data, data.get("sources", ()))),
+            "held_out": list(map(tuple, data.get("held_out", ()))),
+        }
+        return cls(**data | typed)
+
+    @property
+    def inputs(self) -> list[Feature]:
+        """Every raw field that scoring reads, in the file's order."""
+        return self._named(self.columns, [*self.features, *self.sources])
 
     @property
     def features_in_file_order(self) -> list[Feature]:
-        by_name = {feature.name: feature for feature in self.features}
-        return [by_name[name] for name in self.columns if name in by_name]
+        """The derived ones come last."""
+        return self._named([*self.columns, *self.derived], self.features)
+
+    @staticmethod
+    def _named(names: Sequence[str], features: Sequence[Feature]) -> list[Feature]:
+        by_name = {feature.name: feature for feature in features}
+        return [by_name[name] for name in names if name in by_name]
 
 
 @dataclass(frozen=True)

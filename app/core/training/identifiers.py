@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import cast
 
-from app.core.decision.wording import name_words
+from app.core.column_names import name_words
 from app.core.table import Column, Value
 
 _THING = "loan|cust|customer|client|member|account|acct|app|application|contract|user|row|record|case|file"

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from app.core import evaluation
 from app.core.decision.policy import Policy
-from app.core.decision.wording import wording
+from app.core.decision.wording import default_wording
 from app.core.learner import Learner, Params, Preset, Progress, Sample
+from app.core.serving.features import Feature
 from app.core.table import Column, Table
 from app.core.training.baselines import expected_scores, own_scores, set_reference
 from app.core.training.cautions import cautions
 from app.core.training.cutoffs import cutoff_table, decision_outcomes, suggest_policy
+from app.core.training.descriptions import describe_features
 from app.core.training.fairness import fairness
 from app.core.training.features import select_features
 from app.core.training.leaks import LeakSearch
@@ -24,6 +26,9 @@ from app.core.training.signals import signals
 from app.core.training.spec import LEARNERS, TrainingSpec, check_spec
 from app.core.training.validation import MIN_RECORDS, HeldOut, cross_validate, part
 from app.errors import InvalidError
+
+_MAX_TALLIES = 300
+_MIN_LOANS_PER_TALLY = 5
 
 
 def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: None) -> Trained:
@@ -56,6 +61,8 @@ def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: No
     if sample.credit:
         policy, summary = suggest_policy(spec, preset, scores, [own, held_out.scores if held_out else ()])
         set_reference(learner, sample, own, policy)
+    descriptions = describe_features(sample, learner, preset)
+    tallies = held_out.tallies if held_out and sample.credit else []
     trained = Trained(
         learner=learner,
         sample=sample,
@@ -71,9 +78,14 @@ def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: No
         rows_left_out=outcomes.left_out,
         warnings=[],
         validation=held_out.summary(records.classes, sample.credit) if held_out else None,
-        report=_report(records, learner, held_out, later, policy, summary),
+        report=_report(records, learner, descriptions, held_out, later, policy, summary),
         suggested_policy=policy,
         reference_scores=scores,
+        held_out=evaluation.pooled(tallies, _MAX_TALLIES, _MIN_LOANS_PER_TALLY),
+        descriptions=descriptions,
+        sources=[],
+        derived={},
+        customer_column=None,
     )
     progress(1.0)
     return replace(trained, warnings=cautions(trained, by_feature, allowed))
@@ -111,6 +123,7 @@ def _fit_and_validate(
 def _report(
     records: Records,
     learner: Learner,
+    descriptions: list[Feature],
     held_out: HeldOut | None,
     later: OutOfTime | None,
     policy: Policy | None,
@@ -118,7 +131,7 @@ def _report(
 ) -> Report:
     sample = records.sample
     counts = Counter(sample.labels)
-    ranked = sorted(zip(sample.features, learner.importances(), strict=True), key=lambda pair: -pair[1])
+    ranked = sorted(zip(descriptions, learner.importances(), strict=True), key=lambda pair: -pair[1])
     tallies = held_out.tallies if held_out and sample.credit else []
     return Report(
         class_counts={label: counts[number] for number, label in enumerate(records.classes)},
@@ -135,8 +148,6 @@ def _report(
     )
 
 
-def _possible_reason(column: Column) -> PossibleReason:
-    usual = wording(column.name, column.type, blank=False)
-    return PossibleReason(
-        column.name, usual.code, usual.text, wording(column.name, column.type, blank=True).text
-    )
+def _possible_reason(feature: Feature) -> PossibleReason:
+    code, text, if_blank, if_special = default_wording(feature)
+    return PossibleReason(feature.name, code, text, if_blank, if_special if feature.special_codes else None)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from app.core.decision.wording import name_words
+from app.core.column_names import name_words
 from app.core.table import Column, Value
 
 _PROTECTED_NAME = re.compile(

@@ -1,13 +1,16 @@
 """What a training run gives back. All but `Trained` is plain data that names no record."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from app.core.decision.policy import Decision, Policy
-from app.core.evaluation import CalibrationBand, Confusion, Interval, RocPoint
+from app.core.evaluation import CalibrationBand, Confusion, Interval, RocPoint, Tally
 from app.core.learner import Learner, Preset, Sample
+from app.core.serving.features import Feature
 
-ExclusionReason = Literal["identifier", "constant", "date", "text", "protected", "ignored"]
+ExclusionReason = Literal["identifier", "constant", "date", "text", "protected", "location", "ignored"]
+# How the risk moves as a number rises.
+Direction = Literal["increasing", "decreasing", "free", "no_effect"]
 Method = Literal["cross_validation", "holdout", "out_of_time"]
 
 
@@ -120,12 +123,13 @@ class Fairness:
 
 @dataclass(frozen=True)
 class PossibleReason:
-    """A reason in its default wording. `text_if_blank` is given when the applicant has no value."""
+    """A reason in its default wording. The last two are for a blank, and for a special code if it has any."""
 
     feature: str
     code: str
     text: str
     text_if_blank: str
+    text_if_special: str | None = None
 
 
 @dataclass(frozen=True)
@@ -147,6 +151,8 @@ class Report:
 
 @dataclass(frozen=True)
 class Trained:
+    """A fitted model, with all that was found out on the way."""
+
     learner: Learner
     # What the learner was fitted on. Its rows follow the order of this sample's features.
     sample: Sample
@@ -167,3 +173,22 @@ class Trained:
     suggested_policy: Policy | None
     # The probabilities of bad (or top probabilities) to expect of new applicants, lowest first.
     reference_scores: list[float]
+    # The validation loans, pooled by score so that no tally is one person's.
+    held_out: list[Tally]
+    # What training saw of each feature, in the sample's order, and of the other raw fields that it reads.
+    descriptions: list[Feature]
+    sources: list[Feature]
+    derived: dict[str, Any]
+    # The column by which one customer's loans were kept in one fold.
+    customer_column: str | None
+
+    @property
+    def directions(self) -> dict[str, Direction]:
+        """Of each number in a credit model."""
+        names: dict[int | None, Direction] = {1: "increasing", -1: "decreasing", 0: "no_effect", None: "free"}
+        numbers = [each for each in self.descriptions if each.is_number and self.sample.credit]
+        return {each.name: names[each.direction] for each in numbers}
+
+    @property
+    def special_codes(self) -> dict[str, list[float]]:
+        return {each.name: list(each.special_codes) for each in self.descriptions if each.special_codes}

@@ -1,14 +1,14 @@
 """Training a version. A request gives it its number and queues a job; a worker fits it."""
 
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 from sqlalchemy import Connection, insert, select, update
 
 from app.core.serving.model import Model, Profile
 from app.core.training import Trained, check_spec, train
-from app.schemas.training import TrainingRequest
+from app.schemas.training import Cutoffs, TrainingRequest, TrainingResult
 from app.services import idempotency
 from app.services.datasets import catalogue, records
 from app.services.idempotency import Claim
@@ -23,20 +23,6 @@ from app.store.tables import models, versions
 
 # The share of a job's progress that goes to loading the records.
 _LOADING = 0.1
-_SHOWN = (
-    "target",
-    "classes",
-    "bad_labels",
-    "good_labels",
-    "preset",
-    "features",
-    "excluded",
-    "protected_used",
-    "rows",
-    "rows_left_out",
-    "validation",
-    "warnings",
-)
 
 
 class Started(NamedTuple):
@@ -95,14 +81,13 @@ def run_training(attempt: Attempt) -> None:
     )
     trained = train(table, request.spec(), lambda done: attempt.report(_LOADING + done * (1 - _LOADING)))
     formats = {column.name: column.format for column in columns}
-    packed = artifacts.pack(
-        Model(request.algorithm, trained.learner, Profile.of(trained, formats, dataset.id_column))
-    )
+    profile = Profile.of(trained, formats, dataset.id_column)
+    packed = artifacts.pack(Model(request.algorithm, trained.learner, profile))
     with attempt.succeed() as connection:
         registry.find_model(connection, version.model, lock=True)
         others_ready = select(versions.c.id).filter_by(model_id=version.model_id)
         is_first = not connection.scalar(others_ready.where(versions.c.artifact_hash.is_not(None)).limit(1))
-        ready = {"artifact_hash": packed.hash, "result": _result(trained)}
+        ready = {"artifact_hash": packed.hash, "result": _result(trained, request, profile).model_dump()}
         connection.execute(update(versions).filter_by(id=version.id).values(ready))
         stored = {"version_id": version.id, "report": asdict(trained.report), "content": packed.content}
         connection.execute(insert(tables.artifacts).values(stored))
@@ -121,8 +106,26 @@ def _earlier_success(database: Database, connection: Connection, claim: Claim) -
     return None
 
 
-def _result(trained: Trained) -> dict[str, Any]:
+def _result(trained: Trained, request: TrainingRequest, profile: Profile) -> TrainingResult:
     policy = trained.suggested_policy
-    cutoffs = policy and {"approve_below": policy.approve_below, "decline_above": policy.decline_above}
-    shown = {field: getattr(trained, field) for field in _SHOWN}
-    return {**shown, "params": dict(trained.learner.params), "suggested_policy": cutoffs}
+    return TrainingResult(
+        target=trained.target,
+        preset=trained.preset,
+        params=dict(trained.learner.params),
+        classes=list(trained.classes),
+        bad_labels=trained.bad_labels,
+        good_labels=trained.good_labels,
+        features=trained.features,
+        input_fields=[field.name for field in profile.inputs],
+        required_fields=[field.name for field in profile.inputs if field.required],
+        directions=trained.directions,
+        special_codes=trained.special_codes,
+        excluded=trained.excluded,
+        protected_used=trained.protected_used,
+        customer_column=trained.customer_column,
+        rows=trained.rows,
+        rows_left_out=trained.rows_left_out,
+        validation=trained.validation,
+        suggested_policy=policy and Cutoffs.model_validate(policy, from_attributes=True),
+        warnings=trained.warnings,
+    )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from functools import lru_cache
 
-from app.core.decision.wording import name_words
+from app.core.column_names import name_words
 
 _AFTERWARDS = re.compile(
     r"recover|settle|hardship|forbear|reposses|foreclos|(writ(e|ten)|charged?|paid) ?off|\brepaid|\bfinal\b"
