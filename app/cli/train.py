@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from app.cli.common import as_json, build, file_options, open_database, progress_bar, seekable
+from app.core.algorithms import ALGORITHMS
 from app.errors import InvalidError
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def _model_name(context: click.Context, option: click.Parameter, name: str) -> s
     multiple=True,
     help="A good one, if the target has more than two.",
 )
-@click.option("--algorithm", type=click.Choice(["id3", "knn", "forest"]), help="Default: id3.")
+@click.option("--algorithm", type=click.Choice(list(ALGORITHMS)), help="Default: id3.")
 @click.option("--preset", type=click.Choice(["auto", "textbook"]), help="Default: auto.")
 @click.option(
     "--param",

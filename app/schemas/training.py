@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, StrictBool, StrictInt, field_validator, model_validator
 
-from app.core.learner import Algorithm, Preset
+from app.core.algorithms import ALGORITHMS, Algorithm
+from app.core.learner import Preset
 from app.core.training import Direction, Excluded, ModelWarning, Report, TrainingSpec, Validation
 from app.core.values import as_text
 from app.schemas.common import Input, Name, Real, Text, example
@@ -23,7 +24,9 @@ class TrainingRequest(Input):
     target: Text = Field(description="The column that holds the outcome.")
     bad_labels: _Labels = Field([], description="The outcomes that are bad loans. Makes it a credit model.")
     good_labels: _Labels = Field([], description="The good outcomes; needed if the target has more than two.")
-    algorithm: Algorithm = Field("id3", description="One tree, nearest neighbours, or many trees.")
+    algorithm: Algorithm = Field(
+        "id3", description=" ".join(f"`{name}`: {each.description}" for name, each in ALGORITHMS.items())
+    )
     preset: Preset = Field(
         "auto", description="`auto` tunes for real data; `textbook` is the plain algorithm."
     )

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
-from app.core import evaluation
-from app.core.training import LEARNERS, Report, TrainingSpec, train
+from app.core import algorithms, evaluation
+from app.core.training import Report, TrainingSpec, train
 from tests.core.training_runs import ALGORITHMS, QUICK, refusal, risk, risks, row, trained
 from tests.core.training_tables import column, loans, rows_of, table, values, with_columns
 
@@ -96,7 +96,9 @@ def test_another_hash_seed_gives_the_same_model(algorithm):
 @both_presets
 def test_a_stored_model_gives_the_same_answers(algorithm, preset):
     model = model_of(algorithm, preset)
-    loaded = LEARNERS[algorithm].load(json.loads(json.dumps(model.learner.to_data(), allow_nan=False)))
+    loaded = algorithms.ALGORITHMS[algorithm].package.load(
+        json.loads(json.dumps(model.learner.to_data(), allow_nan=False))
+    )
     rows = list(zip(*(values(FEW_NEW, feature.name) for feature in model.sample.features), strict=True))
     assert loaded.estimate_all(rows, 0.0) == model.learner.estimate_all(rows, 0.0)
 

@@ -6,8 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from app.core import id3
 from app.core.decision.policy import Policy
-from app.core.training import LEARNERS, validation
+from app.core.training import validation
 from tests.core.training_runs import QUICK, risks, trained, warned
 from tests.core.training_tables import column, loans, rows_of, table, values, with_columns
 
@@ -19,10 +20,10 @@ DATED = with_columns(BOOK, issued=column("issued", MONTHS, "date"))
 @pytest.fixture
 def fits(monkeypatch):
     """Each fit's records and params, and the incomes of those that it then scored."""
-    seen, id3 = [], LEARNERS["id3"]
+    seen, real_fit = [], id3.fit
 
     def fit(sample, preset, params, progress):
-        learner = id3.fit(sample, preset, params, progress)
+        learner = real_fit(sample, preset, params, progress)
         entry = SimpleNamespace(sample=sample, params=params, scored=[])
         seen.append(entry)
 
@@ -36,7 +37,7 @@ def fits(monkeypatch):
 
         return Watched()
 
-    monkeypatch.setitem(LEARNERS, "id3", SimpleNamespace(fit=fit, check_params=id3.check_params))
+    monkeypatch.setattr(id3, "fit", fit)
     return seen
 
 

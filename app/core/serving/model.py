@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from app.core.algorithms import ALGORITHMS, Algorithm
 from app.core.decision.policy import Decision, Policy
 from app.core.evaluation import Tally
-from app.core.learner import BAD, Algorithm, Estimate, Learner
+from app.core.learner import BAD, Estimate, Learner
 from app.core.serving.binding import Notice
 from app.core.serving.features import Feature, NumberBands
 from app.core.table import Row
-from app.core.training import LEARNERS, Trained
+from app.core.training import Trained
 from app.core.values import ColumnFormat
 from app.errors import ConflictError
 
@@ -110,7 +111,7 @@ class Model:
     @classmethod
     def from_artifact(cls, artifact: dict[str, Any]) -> "Model":
         profile, algorithm = Profile.from_artifact(artifact), artifact["algorithm"]
-        return cls(algorithm, LEARNERS[algorithm].load(artifact["learner"]), profile)
+        return cls(algorithm, ALGORITHMS[algorithm].package.load(artifact["learner"]), profile)
 
 
 class Decider:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from itertools import compress, islice
 
+from app.core.algorithms import ALGORITHMS, Algorithm
 from app.core.decision.policy import Policy
-from app.core.learner import BAD, Algorithm, Learner, Sample
+from app.core.learner import BAD, Learner, Sample
 from app.core.training.validation import HeldOut
 
 _MAX_SCORES = 5000
@@ -23,9 +24,9 @@ def expected_scores(
     """The scores that new applicants like the old ones will get, ascending.
 
     A tree gives only its own leaves' values, and strangers reach its leaves about as often as its records
-    do. The other models remember their records and score them more surely than any stranger.
+    do. Some models remember their records and score them more surely than any stranger.
     """
-    if algorithm == "id3" or held_out is None:
+    if not ALGORITHMS[algorithm].remembers_records or held_out is None:
         return sorted(own)
     ordered = sorted(_score(probabilities, credit) for probabilities in held_out.probabilities)
     count = min(len(ordered), _MAX_SCORES)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from app.core import evaluation
+from app.core.algorithms import ALGORITHMS
 from app.core.decision.policy import Policy
 from app.core.decision.wording import default_wording
 from app.core.learner import Learner, Params, Preset, Progress, Sample
@@ -23,7 +24,7 @@ from app.core.training.outcomes import read_outcomes
 from app.core.training.records import Records, arrange
 from app.core.training.results import Importance, OutOfTime, PolicySummary, PossibleReason, Report, Trained
 from app.core.training.signals import signals
-from app.core.training.spec import LEARNERS, TrainingSpec, check_spec
+from app.core.training.spec import TrainingSpec, check_spec
 from app.core.training.validation import MIN_RECORDS, HeldOut, cross_validate, part
 from app.errors import InvalidError
 
@@ -108,7 +109,7 @@ def _fit_and_validate(
     records: Records, dates: Column | None, spec: TrainingSpec, preset: Preset, progress: Progress
 ) -> tuple[Learner, HeldOut | None, OutOfTime | None]:
     def fit(sample: Sample, progress: Progress, params: Params = spec.params) -> Learner:
-        return LEARNERS[spec.algorithm].fit(sample, preset, params, progress)
+        return ALGORITHMS[spec.algorithm].package.fit(sample, preset, params, progress)
 
     held_out = later = None
     if len(records.sample.labels) >= MIN_RECORDS:

@@ -3,26 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isfinite
-from typing import Any, Literal, Protocol, get_args
+from typing import Any, Literal, get_args
 
-from app.core import forest, id3, knn
-from app.core.learner import Algorithm, Learner, Params, Preset, Progress, Sample
+from app.core.algorithms import ALGORITHMS, Algorithm
+from app.core.learner import Preset
 from app.errors import InvalidError
 
-Direction = Literal["increasing", "decreasing"]
+# What a request can ask of the risk as a number rises.
+Constraint = Literal["increasing", "decreasing", "free"]
 
 _LARGEST_LOSS_RATIO = 1000
 
-
-class LearnerModule(Protocol):
-    def fit(self, sample: Sample, preset: Preset, params: Params, progress: Progress, /) -> Learner: ...
-
-    def check_params(self, params: Params, /) -> object: ...
-
-    def load(self, data: dict[str, Any], /) -> Learner: ...
-
-
-LEARNERS: Mapping[str, LearnerModule] = {"id3": id3, "knn": knn, "forest": forest}
+LEARNERS = {name: algorithm.package for name, algorithm in ALGORITHMS.items()}
 
 
 @dataclass(frozen=True)
@@ -41,7 +33,7 @@ class TrainingSpec:
     date_column: str | None = None
     protected: Sequence[str] = ()
     # Which way the risk moves as the feature's value rises.
-    monotone: Mapping[str, Direction] = field(default_factory=dict)
+    monotone: Mapping[str, Constraint] = field(default_factory=dict)
     special_codes: Mapping[str, Sequence[float]] = field(default_factory=dict)
     # What a bad loan loses, as a multiple of what a good one gains.
     loss_ratio: float | None = None
@@ -50,11 +42,11 @@ class TrainingSpec:
 
 def check_spec(spec: TrainingSpec) -> None:
     """Refuse what is wrong whatever the data, so that a caller can do so before it queues a job."""
-    _check_choice("algorithm", spec.algorithm, tuple(LEARNERS))
+    _check_choice("algorithm", spec.algorithm, tuple(ALGORITHMS))
     _check_choice("preset", spec.preset, get_args(Preset))
     for direction in spec.monotone.values():
-        _check_choice("monotone", direction, get_args(Direction))
-    LEARNERS[spec.algorithm].check_params(spec.params)
+        _check_choice("monotone", direction, get_args(Constraint))
+    ALGORITHMS[spec.algorithm].package.check_params(spec.params)
     if spec.loss_ratio is not None and not 1 / _LARGEST_LOSS_RATIO <= spec.loss_ratio <= _LARGEST_LOSS_RATIO:
         raise InvalidError(
             "invalid_setting",
