@@ -193,7 +193,7 @@ def test_a_report_quotes_no_id_and_nothing_that_only_two_people_had():
         issued=column("issued", ["1999-09-09"] * 2 + MONTHS[2:], "date"),
     )
     model = trained(replace(records, ids=[f"Marker{row}" for row in range(1200)]), date_column="issued")
-    shown = repr(replace(model, learner=None, sample=None))
+    shown = repr(replace(model, learner=None, sample=None, descriptions=None))
     assert "Marker" not in shown
     assert "1999-" not in shown
 

@@ -17,7 +17,7 @@ from app.core.values import ColumnFormat
 BAND_NAMES = ascii_lowercase
 _NUMBER_BANDS = 10
 # Smaller categories share a band, since nearly empty bands make PSI noisy.
-_SMALLEST_BAND_SHARE = 0.02
+_MIN_BAND_SHARE = 0.02
 # At each end of a number's range, at most one value in this many is set aside as an outlier.
 _VALUES_PER_OUTLIER = 200
 
@@ -125,7 +125,7 @@ def describe(
     tally = Counter(column.values)
     blanks = tally.pop(None, 0)
     ranked = sorted(tally.items(), key=lambda item: (-item[1], item[0]))
-    smallest = _SMALLEST_BAND_SHARE * len(column.values)
+    smallest = _MIN_BAND_SHARE * len(column.values)
     counts = [count for _, count in ranked[: len(BAND_NAMES) - 1] if count >= smallest]
     return Feature(
         column.name,

@@ -10,10 +10,10 @@ from app.core.banding import quantile_edges
 from app.core.decision.policy import Policy
 from app.core.evaluation import auc, share, tally
 from app.core.table import Column, Value
+from app.core.training.columns.protected import are_adult_ages
 from app.core.training.outcomes import BLANK
-from app.core.training.protected import are_adult_ages
-from app.core.training.records import Records
 from app.core.training.results import Fairness, GroupTreatment
+from app.core.training.training_set import TrainingSet
 from app.core.training.validation import HeldOut
 from app.core.values import as_text
 
@@ -21,13 +21,13 @@ _AGE_LIMITS = (25, 35, 45, 55, 62)
 _AGE_GROUPS = ("under 25", "25 to 34", "35 to 44", "45 to 54", "55 to 61", "62 and over")
 _OTHERS = "(others)"
 # Smaller groups are pooled, and dropped if still this small, so that the report describes no individual.
-_SMALLEST_SHOWN = 5
-_SMALLEST_COMPARED = 30
+_MIN_SHOWN = 5
+_MIN_COMPARED = 30
 _MAX_CODES = 10
 _MAX_GROUPS = 20
 
 
-def fairness(records: Records, held_out: HeldOut, policy: Policy) -> list[Fairness]:
+def fairness(records: TrainingSet, held_out: HeldOut, policy: Policy) -> list[Fairness]:
     used = {column.name for column in records.sample.features}
     dates = [records.dates.values[position] for position in held_out.positions] if records.dates else None
     return [
@@ -86,17 +86,17 @@ def _without_small_groups(members: dict[str, list[int]]) -> dict[str, list[int]]
     shown: dict[str, list[int]] = {}
     others = []
     for name, group in members.items():
-        if name in largest and len(group) >= _SMALLEST_SHOWN and name != _OTHERS:
+        if name in largest and len(group) >= _MIN_SHOWN and name != _OTHERS:
             shown[name] = group
         else:
             others += group
-    return shown | ({_OTHERS: others} if len(others) >= _SMALLEST_SHOWN else {})
+    return shown | ({_OTHERS: others} if len(others) >= _MIN_SHOWN else {})
 
 
 def _treatment(groups: dict[str, list[int]], held_out: HeldOut, policy: Policy) -> list[GroupTreatment]:
     scores = {name: [held_out.scores[index] for index in group] for name, group in groups.items()}
     rates = {name: list(map(policy.decide, own)).count("approve") / len(own) for name, own in scores.items()}
-    compared = {name for name, group in groups.items() if len(group) >= _SMALLEST_COMPARED}
+    compared = {name for name, group in groups.items() if len(group) >= _MIN_COMPARED}
     best = max((rates[name] for name in compared), default=0.0)
     result = []
     for name, group in groups.items():

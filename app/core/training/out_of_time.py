@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from app.core.evaluation import auc, share, tally
 from app.core.learner import BAD, Progress
 from app.core.table import Column, Value
-from app.core.training.records import Records
-from app.core.training.results import OutOfTime, Period
+from app.core.training.results import LoanPeriod, OutOfTime
+from app.core.training.training_set import TrainingSet
 from app.core.training.validation import MIN_RECORDS, Fit, HeldOut, fit_and_test
 
 # From an ISO date to its year, quarter, month and day. Each sorts in order of time.
@@ -21,16 +21,16 @@ _MAX_PERIODS = 40
 _TESTED_SHARE = 0.2
 _MIN_TESTED = 10
 # A period with fewer loans is not listed, since it would say when one or two people borrowed.
-_SMALLEST_SHOWN = 3
+_MIN_SHOWN = 3
 
 
-def out_of_time(all_dates: Column, records: Records, fit: Fit, progress: Progress) -> OutOfTime:
+def out_of_time(all_dates: Column, records: TrainingSet, fit: Fit, progress: Progress) -> OutOfTime:
     """`all_dates` also covers the unfinished loans. Loans without a date take no part."""
     assert records.dates is not None
     sample = records.sample
     period_of = _periods(set(all_dates.values))
     loans = Counter(filter(None, map(period_of.get, all_dates.values)))
-    shown = sorted(period for period, count in loans.items() if count >= _SMALLEST_SHOWN)
+    shown = sorted(period for period, count in loans.items() if count >= _MIN_SHOWN)
     periods = list(map(period_of.get, records.dates.values))
     finished = Counter(filter(None, periods))
     bad = Counter(period for period, label in zip(periods, sample.labels, strict=True) if label == BAD)
@@ -49,7 +49,7 @@ def out_of_time(all_dates: Column, records: Records, fit: Fit, progress: Progres
         start if held_out else None,
         held_out.summary(records.classes, sample.credit) if held_out else None,
         [
-            Period(
+            LoanPeriod(
                 period,
                 loans[period],
                 finished[period],

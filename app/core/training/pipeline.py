@@ -12,19 +12,19 @@ from app.core.learner import Learner, Params, Preset, Progress, Sample
 from app.core.serving.features import Feature
 from app.core.table import Column, Table
 from app.core.training.baselines import expected_scores, own_scores, set_reference
-from app.core.training.cautions import cautions
+from app.core.training.columns.selection import select_features
 from app.core.training.cutoffs import cutoff_table, decision_outcomes, suggest_policy
 from app.core.training.descriptions import describe_features
 from app.core.training.fairness import fairness
-from app.core.training.features import select_features
 from app.core.training.leaks import LeakSearch
 from app.core.training.lookup import Columns
+from app.core.training.model_warnings import model_warnings
 from app.core.training.out_of_time import out_of_time
 from app.core.training.outcomes import read_outcomes
-from app.core.training.records import Records, arrange
 from app.core.training.results import Importance, OutOfTime, PolicySummary, PossibleReason, Report, Trained
 from app.core.training.signals import signals
 from app.core.training.spec import TrainingSpec, check_spec
+from app.core.training.training_set import TrainingSet, arrange
 from app.core.training.validation import MIN_RECORDS, HeldOut, cross_validate, part
 from app.errors import InvalidError
 
@@ -89,7 +89,7 @@ def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: No
         customer_column=None,
     )
     progress(1.0)
-    return replace(trained, warnings=cautions(trained, by_feature, allowed))
+    return replace(trained, warnings=model_warnings(trained, by_feature, allowed))
 
 
 def _date_column(columns: Columns, spec: TrainingSpec) -> Column | None:
@@ -106,7 +106,7 @@ def _date_column(columns: Columns, spec: TrainingSpec) -> Column | None:
 
 
 def _fit_and_validate(
-    records: Records, dates: Column | None, spec: TrainingSpec, preset: Preset, progress: Progress
+    records: TrainingSet, dates: Column | None, spec: TrainingSpec, preset: Preset, progress: Progress
 ) -> tuple[Learner, HeldOut | None, OutOfTime | None]:
     def fit(sample: Sample, progress: Progress, params: Params = spec.params) -> Learner:
         return ALGORITHMS[spec.algorithm].package.fit(sample, preset, params, progress)
@@ -122,7 +122,7 @@ def _fit_and_validate(
 
 
 def _report(
-    records: Records,
+    records: TrainingSet,
     learner: Learner,
     descriptions: list[Feature],
     held_out: HeldOut | None,

@@ -81,7 +81,7 @@ class PolicySummary:
 
 
 @dataclass(frozen=True)
-class Period:
+class LoanPeriod:
     """The loans made in a period. `bad_rate` is among the finished; only held-out periods have an AUC."""
 
     period: str
@@ -99,7 +99,7 @@ class OutOfTime:
     date_column: str
     first_test_period: str | None
     validation: Validation | None
-    periods: list[Period]
+    periods: list[LoanPeriod]
 
 
 @dataclass(frozen=True)

@@ -46,10 +46,10 @@ def shuffled(
     groups = _equal_records(keys)
     if not groups:
         return order
-    most_together = 1 if _people_coincide(features, order) else _MAX_COPIES
+    max_together = 1 if _people_coincide(features, order) else _MAX_COPIES
     for key, positions in groups.items():
         positions.sort(key=lambda position: [str(values[position]) for values in tie_breakers])
-        together = len(positions) <= most_together
+        together = len(positions) <= max_together
         for copy, position in enumerate(positions):
             keys[position] = key + (copy << 8) if together else _digest(b"%d %d" % (key, copy))
     return sorted(order, key=keys.__getitem__)

@@ -15,7 +15,7 @@ from app.core.evaluation import Tally, auc
 from app.core.learner import Sample
 from app.core.table import Value
 
-_MAX_OF_A_CLASS = 2500
+_MAX_PER_CLASS = 2500
 _MAX_BANDS = 20
 _RECORDS_PER_BAND = 20
 
@@ -75,8 +75,8 @@ class Signal:
 def signals(sample: Sample) -> dict[str, Signal]:
     """By feature name, for a credit sample."""
     everyone = range(len(sample.labels))
-    goods = list(islice(compress(everyone, map(not_, sample.labels)), _MAX_OF_A_CLASS))
-    bads = list(islice(compress(everyone, sample.labels), _MAX_OF_A_CLASS))
+    goods = list(islice(compress(everyone, map(not_, sample.labels)), _MAX_PER_CLASS))
+    bads = list(islice(compress(everyone, sample.labels), _MAX_PER_CLASS))
     return {
         column.name: Signal(
             list(map(column.values.__getitem__, goods)),

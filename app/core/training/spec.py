@@ -12,7 +12,7 @@ from app.errors import InvalidError
 # What a request can ask of the risk as a number rises.
 Constraint = Literal["increasing", "decreasing", "free"]
 
-_LARGEST_LOSS_RATIO = 1000
+_MAX_LOSS_RATIO = 1000
 
 LEARNERS = {name: algorithm.package for name, algorithm in ALGORITHMS.items()}
 
@@ -47,10 +47,10 @@ def check_spec(spec: TrainingSpec) -> None:
     for direction in spec.monotone.values():
         _check_choice("monotone", direction, get_args(Constraint))
     ALGORITHMS[spec.algorithm].package.check_params(spec.params)
-    if spec.loss_ratio is not None and not 1 / _LARGEST_LOSS_RATIO <= spec.loss_ratio <= _LARGEST_LOSS_RATIO:
+    if spec.loss_ratio is not None and not 1 / _MAX_LOSS_RATIO <= spec.loss_ratio <= _MAX_LOSS_RATIO:
         raise InvalidError(
             "invalid_setting",
-            f"loss_ratio must be from {1 / _LARGEST_LOSS_RATIO} to {_LARGEST_LOSS_RATIO}: "
+            f"loss_ratio must be from {1 / _MAX_LOSS_RATIO} to {_MAX_LOSS_RATIO}: "
             "it is what a bad loan loses, divided by what a good one gains.",
         )
     if spec.target_approval_rate is not None and not 0 < spec.target_approval_rate < 1:

@@ -15,14 +15,14 @@ from app.core.training.signals import Signal, numbers_among
 
 Numbers = Sequence[float | None]
 
-_MAX_OF_A_CLASS = 400
+_MAX_PER_CLASS = 400
 _MAX_PAIRS = 600
 _MIN_SHARED = 20
 _CLOSE = 0.4
 _PAIR_AUC = 0.93
 
 
-class Ties:
+class Correlations:
     """How closely columns move together among good loans, where the outcome cannot be the cause."""
 
     def __init__(self, signals: Mapping[str, Signal]) -> None:
@@ -49,8 +49,8 @@ class Ties:
 
 def leak_together(first: Signal, second: Signal) -> bool:
     """As principal repaid does with the amount lent: they agree for good loans, and part for bad ones."""
-    goods = min(len(first.good), _MAX_OF_A_CLASS)
-    xs, ys = (cast(Numbers, [*side.good[:goods], *side.bad[:_MAX_OF_A_CLASS]]) for side in (first, second))
+    goods = min(len(first.good), _MAX_PER_CLASS)
+    xs, ys = (cast(Numbers, [*side.good[:goods], *side.bad[:_MAX_PER_CLASS]]) for side in (first, second))
     for gaps in _gaps(xs, ys, goods):
         finite = [gap if gap is not None and isfinite(gap) else None for gap in gaps]
         if surely_reaches(Signal(finite[:goods], finite[goods:], is_number=True).tallies, _PAIR_AUC):

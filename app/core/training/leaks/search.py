@@ -6,7 +6,7 @@ from functools import cached_property
 from app.core.evaluation import Tally, auc
 from app.core.training.leaks.evidence import gives_outcome_away, marks, surely_reaches
 from app.core.training.leaks.names import look_alikes, sounds_like_afterwards
-from app.core.training.leaks.pairs import Ties, leak_together
+from app.core.training.leaks.pairs import Correlations, leak_together
 from app.core.training.lookup import listed
 from app.core.training.signals import Signal
 from app.errors import InvalidError
@@ -53,8 +53,8 @@ class LeakSearch:
             self._stop_for(dict.fromkeys(leaders, f"carries a model with an AUC of {auc(tallies):.3f}"))
 
     @cached_property
-    def _ties(self) -> Ties:
-        return Ties(self._signals)
+    def _correlations(self) -> Correlations:
+        return Correlations(self._signals)
 
     def _alone(self, name: str) -> str | None:
         if why := gives_outcome_away(self._signals[name]):
@@ -65,7 +65,7 @@ class LeakSearch:
 
     def _in_pairs(self, known: Collection[str]) -> dict[str, str]:
         found: dict[str, str] = {}
-        for first, second in self._ties.closest():
+        for first, second in self._correlations.closest():
             if first in known or second in known:
                 continue
             if leak_together(self._signals[first], self._signals[second]):
@@ -81,8 +81,8 @@ class LeakSearch:
         if self._marks_some_bad_loans(name):
             return "has values that almost only bad loans have"
         if self._is_strong(name):
-            partner = max(leaks, key=lambda leak: self._ties.between(name, leak))
-            if self._ties.between(name, partner) >= _TIED:
+            partner = max(leaks, key=lambda leak: self._correlations.between(name, leak))
+            if self._correlations.between(name, partner) >= _TIED:
                 return f"follows the outcome closely, and moves with {partner!r}"
         return "is named like something that happens after lending" if sounds_like_afterwards(name) else None
 

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from app.core.learner import Preset
 from app.core.table import Column, Table, Value
-from app.core.training.identifiers import is_identifier
+from app.core.training.columns.identifiers import is_identifier
+from app.core.training.columns.protected import is_protected
 from app.core.training.lookup import Columns, listed
-from app.core.training.protected import is_protected
 from app.core.training.results import Excluded, ExclusionReason
 from app.core.training.spec import TrainingSpec
 from app.errors import InvalidError

@@ -7,14 +7,14 @@ from operator import itemgetter
 
 from app.core.learner import Sample
 from app.core.table import Column
-from app.core.training.features import Selection
+from app.core.training.columns.selection import Selection
 from app.core.training.outcomes import Outcomes
 from app.core.training.shuffling import class_order, fingerprints, shuffled
 from app.core.values import fold
 
 
 @dataclass(frozen=True)
-class Records:
+class TrainingSet:
     """`protected` and `dates` are in the sample's order."""
 
     sample: Sample
@@ -23,7 +23,9 @@ class Records:
     dates: Column | None
 
 
-def arrange(ids: Sequence[str], selection: Selection, outcomes: Outcomes, dates: Column | None) -> Records:
+def arrange(
+    ids: Sequence[str], selection: Selection, outcomes: Outcomes, dates: Column | None
+) -> TrainingSet:
     kept = [label is not None for label in outcomes.labels]
     labels = [label for label in outcomes.labels if label is not None]
 
@@ -46,7 +48,7 @@ def arrange(ids: Sequence[str], selection: Selection, outcomes: Outcomes, dates:
     sample = Sample(
         features, labels, len(classes), ids, outcomes.credit, selection.monotone, selection.special_codes
     )
-    return Records(
+    return TrainingSet(
         sample.take(order),
         classes,
         [replace(column, values=pick(column.values)) for column in protected],

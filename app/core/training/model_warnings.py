@@ -8,7 +8,7 @@ from app.core.training.results import ModelWarning, OutOfTime, Trained, Validati
 from app.core.training.signals import Signal
 from app.core.training.validation import MIN_RECORDS
 
-_ENOUGH_OF_A_CLASS = 100
+_ENOUGH_PER_CLASS = 100
 _REMARKABLE_AUC = 0.95
 _LEANED_ON = 0.1
 _AUC_DROP = 0.05
@@ -16,7 +16,9 @@ _MOSTLY_FINISHED = 0.8
 _FOUR_FIFTHS = 0.8
 
 
-def cautions(trained: Trained, signals: Mapping[str, Signal], allowed: Collection[str]) -> list[ModelWarning]:
+def model_warnings(
+    trained: Trained, signals: Mapping[str, Signal], allowed: Collection[str]
+) -> list[ModelWarning]:
     return [
         *_about_records(trained),
         *_about_accuracy(trained),
@@ -36,10 +38,10 @@ def _about_records(trained: Trained) -> Iterator[ModelWarning]:
         return
     for number, side in ((BAD, "bad"), (GOOD, "good")) if trained.sample.credit else ():
         count = trained.report.class_counts[trained.classes[number]]
-        if count < _ENOUGH_OF_A_CLASS:
+        if count < _ENOUGH_PER_CLASS:
             yield ModelWarning(
                 f"few_{side}_loans",
-                f"The model rests on too few {side} loans: {count}, where it takes {_ENOUGH_OF_A_CLASS} or "
+                f"The model rests on too few {side} loans: {count}, where it takes {_ENOUGH_PER_CLASS} or "
                 "more for its probabilities and its validation to be steady.",
             )
 

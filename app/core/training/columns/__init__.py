@@ -1,0 +1,1 @@
+"""What each column is, and which of them a model learns from."""
