@@ -23,7 +23,7 @@ def test_the_forest_is_the_mean_of_its_trees_walked_one_by_one(preset, seed):
     for row in strangers(sample, 200):
         impacts = [0.0] * 4
         for tree, rise in zip(trees, steps, strict=True):
-            for index in tree.lineage(tree.ends([row])[0])[1:]:
+            for index in tree.path_to(tree.ends([row])[0])[1:]:
                 impacts[tree.nodes[tree.parents[index]].split.feature] += rise[index] / len(trees)
         estimate = model.estimate(row, 0)
         assert estimate.probabilities[1] == pytest.approx(fmean(risk(member, *row) for member in model.trees))

@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from app.core import forest, id3
-from app.core.id3 import guide
+from app.core.id3 import distillation
 from app.core.id3.tuning import loss
 from app.errors import InvalidError
 from tests.core.learners import columns_of, reloaded, rows_of
@@ -62,9 +62,9 @@ def test_copies_of_a_record_do_not_vouch_for_each_other_in_tuning():
 
 def test_a_guide_is_for_few_bad_loans_unless_params_say_otherwise(monkeypatch):
     sample = loans(600)
-    assert fit(sample, "auto").params["guide_trees"] == guide.GUIDE_TREES
+    assert fit(sample, "auto").params["guide_trees"] == distillation.GUIDE_TREES
     assert fit(sample, "auto", guide_trees=0).params["guide_trees"] == 0
-    monkeypatch.setattr(guide, "GUIDE_BELOW", 20)
+    monkeypatch.setattr(distillation, "GUIDE_BELOW", 20)
     assert fit(sample, "auto").params["guide_trees"] == 0
 
 

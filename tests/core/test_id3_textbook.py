@@ -152,7 +152,7 @@ def test_replaying_the_training_rows_gives_every_nodes_counts(make, preset):
         fit(sample, preset, min_leaf=2, max_leaves=300, shrinkage=0, guide_trees=3 * (preset == "auto"))
     ).tree
     ends = zip(tree.ends(rows_of(sample)), sample.labels, strict=True)
-    counts = Counter((index, label) for end, label in ends for index in tree.lineage(end))
+    counts = Counter((index, label) for end, label in ends for index in tree.path_to(end))
     assert [node.counts for node in tree.nodes] == [
         [counts[at, 0], counts[at, 1]] for at in range(len(tree.nodes))
     ]

@@ -9,7 +9,7 @@ from app.core.garbage_collection import garbage_collection_paused
 from app.core.id3.growing import grow_random
 from app.core.id3.model import Signature
 from app.core.id3.records import CodedSample
-from app.core.id3.settings import AUTO, FOREST_BOUNDS, ForestSettings, check_bounds
+from app.core.id3.settings import AUTO, FOREST_RANGES, ForestSettings, check_ranges
 from app.core.id3.smoothing import smooth
 from app.core.id3.tuning import scaled_up
 from app.core.learner import Params, Preset, Progress, Sample
@@ -22,7 +22,7 @@ BLOCK_RECORDS = 200_000
 
 
 def check_params(params: Params) -> None:
-    check_bounds(params, FOREST_BOUNDS, "forest")
+    check_ranges(params, FOREST_RANGES, "forest")
 
 
 @garbage_collection_paused()
@@ -39,11 +39,13 @@ def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> F
     done = 0.0
     if auto and not params.keys() >= set(TUNED):
         done = 0.3
-        part = coded.block(0, TUNING_RECORDS)
+        part = coded.records_between(0, TUNING_RECORDS)
         settings = out_of_bag(part, settings, params, lambda share: progress(done * share))
         settings = scaled_up(settings, params, coded.size / part.size, LEAVES[-1])
     count = min(ceil(coded.size / BLOCK_RECORDS), settings.trees)
-    blocks = [coded.block(i * coded.size // count, (i + 1) * coded.size // count) for i in range(count)]
+    blocks = [
+        coded.records_between(i * coded.size // count, (i + 1) * coded.size // count) for i in range(count)
+    ]
     trees = []
     for seed in range(settings.trees):
         tree, _ = grow_random(blocks[seed % count], settings, settings.features_per_node, seed)

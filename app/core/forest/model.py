@@ -5,7 +5,7 @@ from functools import cached_property
 from struct import Struct
 from typing import Any, Self
 
-from app.core.forest.finder import EndFinder
+from app.core.forest.quickscorer import QuickScorer
 from app.core.garbage_collection import garbage_collection_paused
 from app.core.id3.model import DecisionTree, Signature
 from app.core.id3.reasons import Reference, rises
@@ -25,9 +25,9 @@ class Forest:
         self._trees = trees
         self.signature = signature
         self.params = params
-        self._finder = EndFinder(trees)
-        self._by_class = [[0.0] * self._finder.size for _ in trees[0].nodes[0].counts]
-        for tree, offset in zip(trees, self._finder.offsets, strict=True):
+        self._scorer = QuickScorer(trees)
+        self._by_class = [[0.0] * self._scorer.size for _ in trees[0].nodes[0].counts]
+        for tree, offset in zip(trees, self._scorer.offsets, strict=True):
             for label, shares in enumerate(self._by_class):
                 shares[offset : offset + len(tree.nodes)] = [node.probabilities[label] for node in tree.nodes]
         self._lanes = Struct(f"<{len(signature.features)}i")
@@ -40,7 +40,7 @@ class Forest:
         return [DecisionTree(tree, self.signature, self.params) for tree in self._trees]
 
     def estimate(self, row: Row, reasons_from: float = 2.0) -> Estimate:
-        ends = self._finder.ends(row)
+        ends = self._scorer.ends(row)
         probabilities = tuple([sum([shares[end] for end in ends]) / len(ends) for shares in self._by_class])
         if self._rises and probabilities[BAD] >= reasons_from:
             return Estimate(probabilities, self._impacts(ends))
@@ -50,7 +50,7 @@ class Forest:
         return [self.estimate(row, reasons_from) for row in rows]
 
     def features_used(self, row: Row) -> Collection[int]:
-        places = zip(self._trees, self._finder.ends(row), self._finder.offsets, strict=True)
+        places = zip(self._trees, self._scorer.ends(row), self._scorer.offsets, strict=True)
         return set().union(*(tree.features_above(end - offset) for tree, end, offset in places))
 
     def importances(self) -> Sequence[float]:
@@ -79,8 +79,8 @@ class Forest:
     def _set_rises(self, by_tree: Sequence[list[int]]) -> None:
         """Packs each node's impacts into one integer, 32 bits a feature, so that one sum adds them all."""
         self._rises = by_tree
-        self._packed = packed = [0] * self._finder.size
-        for tree, offset, rise in zip(self._trees, self._finder.offsets, by_tree, strict=False):
+        self._packed = packed = [0] * self._scorer.size
+        for tree, offset, rise in zip(self._trees, self._scorer.offsets, by_tree, strict=False):
             for index, node, split in tree.forks():
                 for child in node.children:
                     packed[offset + child] = packed[offset + index] + (rise[child] << 32 * split.feature)

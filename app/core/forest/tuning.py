@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import repeat
 
 from app.core.id3.growing import grow_random
-from app.core.id3.records import Records
+from app.core.id3.records import NodeRecords
 from app.core.id3.settings import ForestSettings
 from app.core.id3.smoothing import probabilities
 from app.core.id3.tuning import loss, options, simplest
@@ -19,7 +19,9 @@ SHRINKAGES = (0.5, 10, 50, 250)
 MIN_TRIAL_TREES = 12
 
 
-def out_of_bag(records: Records, base: ForestSettings, params: Params, progress: Progress) -> ForestSettings:
+def out_of_bag(
+    records: NodeRecords, base: ForestSettings, params: Params, progress: Progress
+) -> ForestSettings:
     shrinkages = options(params, "shrinkage", SHRINKAGES)
     usual = base.features_per_node
     # The usual forest, and a more random one, which suits local patterns and needs more leaves for them.
@@ -37,9 +39,9 @@ def out_of_bag(records: Records, base: ForestSettings, params: Params, progress:
 
 
 def _trial(
-    records: Records, settings: ForestSettings, sizes: Sequence[int], shrinkages: Sequence[float]
+    records: NodeRecords, settings: ForestSettings, sizes: Sequence[int], shrinkages: Sequence[float]
 ) -> dict[ForestSettings, float]:
-    sample = records.frame.sample
+    sample = records.numbering.sample
     # The trees' nodes are numbered on from each other. By class and position: where a record ended.
     ends: dict[tuple[int, int], list[int]] = defaultdict(list)
     trees = []

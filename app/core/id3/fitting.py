@@ -3,11 +3,11 @@
 from dataclasses import asdict, replace
 
 from app.core.garbage_collection import garbage_collection_paused
+from app.core.id3.distillation import teacher_labels, usual_trees
 from app.core.id3.growing import grow
-from app.core.id3.guide import guide_for, usual_trees
 from app.core.id3.model import DecisionTree, Signature
 from app.core.id3.records import CodedSample
-from app.core.id3.settings import AUTO, TREE_BOUNDS, TreeSettings, check_bounds
+from app.core.id3.settings import AUTO, TREE_RANGES, TreeSettings, check_ranges
 from app.core.id3.smoothing import smooth
 from app.core.id3.tuning import LEAVES, TUNED, cross_validate, scaled_up
 from app.core.learner import Params, Preset, Progress, Sample
@@ -17,7 +17,7 @@ TUNING_RECORDS = 50_000
 
 
 def check_params(params: Params) -> None:
-    check_bounds(params, TREE_BOUNDS, "id3")
+    check_ranges(params, TREE_RANGES, "id3")
 
 
 @garbage_collection_paused()
@@ -30,19 +30,19 @@ def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> D
             "invalid_params", "'guide_trees' is for credit models. Give bad_labels, or drop it."
         )
     coded = CodedSample(sample, settings.bands, pool_rare=auto)
-    everyone = coded.block(0, coded.size)
+    everyone = coded.records_between(0, coded.size)
     if auto and sample.credit and "guide_trees" not in params:
         settings = replace(settings, guide_trees=usual_trees(everyone))
     done = 0.0
     if auto and not params.keys() >= set(TUNED):
         done = 0.5
-        part = coded.block(0, TUNING_RECORDS)
+        part = coded.records_between(0, TUNING_RECORDS)
         settings = cross_validate(part, settings, params, lambda share: progress(done * share))
         settings = scaled_up(settings, params, coded.size / part.size, LEAVES[-1])
     tree = grow(
         everyone,
         settings,
-        guide=guide_for(everyone, settings, settings.guide_trees),
+        teacher=teacher_labels(everyone, settings, settings.guide_trees),
         keep_gains=True,
         progress=lambda share: progress(done + (1 - done) * share),
     )

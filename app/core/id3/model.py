@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from app.core.id3.reading import Reader, Rule, Step, TreeNode
+from app.core.id3.reading import Rule, Step, TreeNode, TreeReader
 from app.core.id3.reasons import Reference, node_impacts
 from app.core.id3.tree import Tree, importances
 from app.core.impacts import Impacts
@@ -62,15 +62,15 @@ class DecisionTree:
         return type(self)(self.tree.without(categories), self.signature, self.params, impacts)
 
     def describe(self, class_names: Sequence[str]) -> TreeNode:
-        return Reader(self.tree, self.signature.features, class_names).describe()
+        return TreeReader(self.tree, self.signature.features, class_names).describe()
 
     def rules(self, class_names: Sequence[str], label: str | None = None) -> list[Rule]:
         """A rule for each leaf, or for each leaf whose most probable class is `label`."""
-        return Reader(self.tree, self.signature.features, class_names).rules(label)
+        return TreeReader(self.tree, self.signature.features, class_names).rules(label)
 
     def path(self, row: Row, class_names: Sequence[str]) -> list[Step]:
         """The steps from the root. They end short of a leaf at a value on which a node has no evidence."""
-        return Reader(self.tree, self.signature.features, class_names).path(row)
+        return TreeReader(self.tree, self.signature.features, class_names).path(row)
 
     def to_data(self) -> dict[str, Any]:
         return {

@@ -60,7 +60,7 @@ class Step(Summary):
     condition: Condition
 
 
-class Reader:
+class TreeReader:
     def __init__(self, tree: Tree, features: Sequence[str], class_names: Sequence[str]) -> None:
         self.tree = tree
         self.features = features
@@ -90,7 +90,7 @@ class Reader:
             stack += reversed(node.children)
             summary = self._summary(node)
             if not node.split and label in (None, summary.label):
-                conditions = list(map(self._condition, self.tree.lineage(index)[1:]))
+                conditions = list(map(self._condition, self.tree.path_to(index)[1:]))
                 premise = " and ".join(condition.text for condition in conditions)
                 verdict = "a tie" if summary.label is None else summary.label
                 text = f"If {premise}, then {verdict}" if premise else f"Always {verdict}"
@@ -100,7 +100,7 @@ class Reader:
     def path(self, row: Row) -> list[Step]:
         return [
             Step(**vars(self._summary(self.tree.nodes[index])), condition=self._condition(index))
-            for index in self.tree.lineage(self.tree.ends([row])[0])[1:]
+            for index in self.tree.path_to(self.tree.ends([row])[0])[1:]
         ]
 
     def _summary(self, node: Node) -> Summary:

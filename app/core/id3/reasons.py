@@ -112,7 +112,7 @@ class _Partings:
         if bad * reached[0] - risk[0] <= NEGLIGIBLE * reached[0]:
             return ()
         gaps: dict[int, float] = defaultdict(float)
-        line = self.tree.lineage(index)
+        line = self.tree.path_to(index)
         for above, below in zip(line, [*line[1:], None], strict=True):
             if split := self.tree.nodes[above].split:
                 staying = 0.0 if below is None else bad * reached[below] - risk[below]

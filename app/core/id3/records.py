@@ -42,11 +42,11 @@ class CodedSample:
         self._rows: list[Row] = []
         self._n_log_n = [0.0]
 
-    def block(self, start: int, stop: int) -> "Records":
+    def records_between(self, start: int, stop: int) -> "NodeRecords":
         by_class: list[list[int]] = [[] for _ in range(self._sample.classes)]
         for position, label in enumerate(self._sample.labels[start:stop], start):
             by_class[label].append(position)
-        return Records.packed(self, by_class)
+        return NodeRecords.packed(self, by_class)
 
     def rows_at(self, positions: Sequence[int]) -> Iterator[Row]:
         """The values of the records at ascending positions. Rows are made only as far as needed."""
@@ -63,7 +63,7 @@ class CodedSample:
         return table
 
 
-class Frame:
+class Numbering:
     """Records that share a numbering: in a class's vectors, bit i is the record at `positions[class][i]`."""
 
     def __init__(self, sample: CodedSample, positions: Positions) -> None:
@@ -89,9 +89,9 @@ class Frame:
         return masks
 
 
-class Records:
-    def __init__(self, frame: Frame, vectors: list[RecordSet]) -> None:
-        self.frame = frame
+class NodeRecords:
+    def __init__(self, numbering: Numbering, vectors: list[RecordSet]) -> None:
+        self.numbering = numbering
         self.vectors = vectors
         self.counts = [vector.bit_count() for vector in vectors]
         self.size = sum(self.counts)
@@ -100,24 +100,26 @@ class Records:
         self._related: tuple[dict[int, Counts], dict[int, Counts]] = ({}, {})
 
     @classmethod
-    def packed(cls, sample: CodedSample, positions: Positions) -> "Records":
-        """The records at these positions, in a frame of their own."""
-        return cls(Frame(sample, positions), [everyone(len(some)) for some in positions])
+    def packed(cls, sample: CodedSample, positions: Positions) -> "NodeRecords":
+        """The records at these positions, in a numbering of their own."""
+        return cls(Numbering(sample, positions), [everyone(len(some)) for some in positions])
 
     def repack(self) -> None:
         """Moves to vectors that are no longer than they need to be."""
-        self.frame = Frame(self.frame.sample, self.positions)
+        self.numbering = Numbering(self.numbering.sample, self.positions)
         self.vectors = list(map(everyone, self.counts))
 
     @cached_property
     def positions(self) -> Positions:
-        return list(map(select, self.frame.positions, self.vectors))
+        return list(map(select, self.numbering.positions, self.vectors))
 
-    def parted(self, choose: Callable[[int], RecordSet]) -> tuple["Records", "Records"]:
+    def parted(self, choose: Callable[[int], RecordSet]) -> tuple["NodeRecords", "NodeRecords"]:
         """The records that `choose` picks from each class, given the length of its vector, and the others."""
-        pairs = zip(self.vectors, self.frame.positions, strict=True)
+        pairs = zip(self.vectors, self.numbering.positions, strict=True)
         chosen = [vector & choose(len(some)) for vector, some in pairs]
-        return Records(self.frame, chosen), Records(self.frame, list(map(xor, self.vectors, chosen)))
+        return NodeRecords(self.numbering, chosen), NodeRecords(
+            self.numbering, list(map(xor, self.vectors, chosen))
+        )
 
     def tally(self, coding: Coding) -> tuple[Sequence[int], Counts]:
         """Ascending codes, among them all that occur here, and their counts, cumulative as in `masks`."""
@@ -130,13 +132,13 @@ class Records:
             for whole, part in zip(parent[feature], sibling[feature], strict=True):
                 counts.append(list(map(sub, whole, part)))
         else:
-            for vector, masks in zip(self.vectors, self.frame.masks(coding), strict=True):
+            for vector, masks in zip(self.vectors, self.numbering.masks(coding), strict=True):
                 counts.append([(vector & mask).bit_count() for mask in masks])
         self._tallies[feature] = counts
         return coding.codes, counts
 
     def _tally_wide(self, coding: Coding) -> tuple[Sequence[int], Counts]:
-        code_at = self.frame.sample.wide[coding.feature]
+        code_at = self.numbering.sample.wide[coding.feature]
         found = [sorted([code_at[position] for position in some]) for some in self.positions]
         codes = sorted(set(chain(*found)))
         ordered = bisect_left(codes, coding.ordered)
@@ -147,7 +149,7 @@ class Records:
             counts.append(up_to + [apart[code] for code in codes[ordered:]])
         return codes, counts
 
-    def divide(self, coding: Coding, low: int, groups: Sequence[Iterable[int]]) -> list["Records"]:
+    def divide(self, coding: Coding, low: int, groups: Sequence[Iterable[int]]) -> list["NodeRecords"]:
         """A branch for each group of apart codes. Ordered codes join the first up to `low`, else the last."""
         if coding.size > MAX_NARROW:
             return self._divide_wide(coding, low, groups)
@@ -155,21 +157,21 @@ class Records:
         rest = self.vectors
         for group in groups[:-1]:
             codes = [*group, low] if low >= 0 else group
-            pairs = zip(rest, self.frame.masks(coding), strict=True)
+            pairs = zip(rest, self.numbering.masks(coding), strict=True)
             taken = [vector & reduce(or_, [masks[code] for code in codes]) for vector, masks in pairs]
-            branches.append(Records(self.frame, taken))
+            branches.append(NodeRecords(self.numbering, taken))
             rest = list(map(xor, rest, taken))
-        last = Records(self.frame, rest)
+        last = NodeRecords(self.numbering, rest)
         if len(branches) == 1:
             last._related = self._tallies, branches[0]._tallies
         return [*branches, last]
 
-    def _divide_wide(self, coding: Coding, low: int, groups: Sequence[Iterable[int]]) -> list["Records"]:
-        code_at = self.frame.sample.wide[coding.feature]
+    def _divide_wide(self, coding: Coding, low: int, groups: Sequence[Iterable[int]]) -> list["NodeRecords"]:
+        code_at = self.numbering.sample.wide[coding.feature]
         branch_of = {code: branch for branch, group in enumerate(groups) for code in group}
         branches: list[list[list[int]]] = [[[] for _ in self.vectors] for _ in groups]
         for label, some in enumerate(self.positions):
             for position in some:
                 code = code_at[position]
                 branches[0 if code <= low else branch_of.get(code, -1)][label].append(position)
-        return [Records.packed(self.frame.sample, positions) for positions in branches]
+        return [NodeRecords.packed(self.numbering.sample, positions) for positions in branches]

@@ -8,7 +8,7 @@ from app.errors import InvalidError
 
 
 @dataclass(frozen=True)
-class Settings:
+class GrowthSettings:
     """The defaults are the textbook algorithm. None stands for no limit."""
 
     min_leaf: int = 1
@@ -21,12 +21,12 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class TreeSettings(Settings):
+class TreeSettings(GrowthSettings):
     guide_trees: int = 0
 
 
 @dataclass(frozen=True)
-class ForestSettings(Settings):
+class ForestSettings(GrowthSettings):
     trees: int = 100
     features_per_node: int = 1
 
@@ -36,7 +36,7 @@ AUTO: Params = {"bands": 32, "group_categories": True, "chance_penalty": 1}
 
 
 @dataclass(frozen=True)
-class Bound:
+class ParamRange:
     kind: type
     low: int = 0
     high: int = 1
@@ -56,30 +56,30 @@ class Bound:
         return span + ", or null for no limit" * self.nullable
 
 
-BOUNDS = {
-    "min_leaf": Bound(int, 1, 1_000_000),
-    "max_leaves": Bound(int, 1, 1_000_000, nullable=True),
-    "max_depth": Bound(int, 1, 10_000, nullable=True),
-    "shrinkage": Bound(float, 0, 1_000_000),
-    "bands": Bound(int, 2, 200, nullable=True),
-    "group_categories": Bound(bool),
-    "chance_penalty": Bound(float, 0, 10),
+RANGES = {
+    "min_leaf": ParamRange(int, 1, 1_000_000),
+    "max_leaves": ParamRange(int, 1, 1_000_000, nullable=True),
+    "max_depth": ParamRange(int, 1, 10_000, nullable=True),
+    "shrinkage": ParamRange(float, 0, 1_000_000),
+    "bands": ParamRange(int, 2, 200, nullable=True),
+    "group_categories": ParamRange(bool),
+    "chance_penalty": ParamRange(float, 0, 10),
 }
-TREE_BOUNDS = {**BOUNDS, "guide_trees": Bound(int, 0, 200)}
-FOREST_BOUNDS = {
-    **BOUNDS,
-    "max_leaves": Bound(int, 1, 2048),
-    "trees": Bound(int, 1, 500),
-    "features_per_node": Bound(int, 1, 2000),
+TREE_RANGES = {**RANGES, "guide_trees": ParamRange(int, 0, 200)}
+FOREST_RANGES = {
+    **RANGES,
+    "max_leaves": ParamRange(int, 1, 2048),
+    "trees": ParamRange(int, 1, 500),
+    "features_per_node": ParamRange(int, 1, 2000),
 }
 
 
-def check_bounds(params: Params, bounds: Mapping[str, Bound], algorithm: str) -> None:
+def check_ranges(params: Params, ranges: Mapping[str, ParamRange], algorithm: str) -> None:
     for name, value in params.items():
-        if name not in bounds:
-            detail = f"{algorithm} has no parameter {name!r}. It takes {', '.join(bounds)}."
-        elif not bounds[name].allows(value):
-            detail = f"The parameter {name!r} must be {bounds[name]}."
+        if name not in ranges:
+            detail = f"{algorithm} has no parameter {name!r}. It takes {', '.join(ranges)}."
+        elif not ranges[name].allows(value):
+            detail = f"The parameter {name!r} must be {ranges[name]}."
         else:
             continue
         pointer = "/params/" + name.replace("~", "~0").replace("/", "~1")

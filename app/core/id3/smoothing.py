@@ -18,7 +18,7 @@ def smooth(tree: Tree, shrinkage: float, codings: Sequence[Coding]) -> Tree:
 def probabilities(tree: Tree, shrinkage: float, codings: Sequence[Coding]) -> list[list[float]]:
     """For each class, its probability at each node."""
     root = tree.nodes[0]
-    shrink = _toward_guide if root.guide_counts else _toward_parent
+    shrink = _toward_teacher if root.teacher_counts else _toward_parent
     by_class = [shrink(tree, label, shrinkage) for label in range(len(root.counts))]
     if any(coding.monotone for coding in codings):
         bad = _constrained(tree, by_class[BAD], codings)
@@ -44,10 +44,10 @@ def _toward_parent(tree: Tree, label: int, shrinkage: float) -> list[float]:
     return shrunk
 
 
-def _toward_guide(tree: Tree, label: int, shrinkage: float) -> list[float]:
-    """As if each node had `shrinkage` more records, at the guide's probability."""
+def _toward_teacher(tree: Tree, label: int, shrinkage: float) -> list[float]:
+    """As if each node had `shrinkage` more records, at the teacher's probability."""
     return [
-        (node.counts[label] + shrinkage * (node.guide_counts[label] / sum(node.guide_counts)))
+        (node.counts[label] + shrinkage * (node.teacher_counts[label] / sum(node.teacher_counts)))
         / (sum(node.counts) + shrinkage)
         for node in tree.nodes
     ]

@@ -7,14 +7,14 @@ from itertools import accumulate, compress
 from math import fsum, inf, log
 from operator import add, sub
 
+from app.core.id3.coded_split import CodedSplit
 from app.core.id3.coding import Coding
-from app.core.id3.division import Division
-from app.core.id3.records import Counts, Records
+from app.core.id3.records import Counts, NodeRecords
 from app.core.learner import BAD
 
 # A feature; its information gain times the node's size; about how much of that a feature of pure noise would
-# get from as many tries; and the division itself, which is worked out only for the winner.
-Candidate = tuple[int, float, float, Callable[[], Division]]
+# get from as many tries; and the coded_split itself, which is worked out only for the winner.
+Candidate = tuple[int, float, float, Callable[[], CodedSplit]]
 
 # What noise gains, in bits, from one free choice: a chi-squared variable's mean over 2 ln 2.
 CHANCE = 0.72
@@ -30,12 +30,14 @@ class Splitter:
     Below, a place is an index into a tally: the ordered codes come first, and then the apart ones.
     """
 
-    def __init__(self, records: Records, min_leaf: int, group_categories: bool, most_branches: int) -> None:
+    def __init__(
+        self, records: NodeRecords, min_leaf: int, group_categories: bool, max_branches: int
+    ) -> None:
         self.records = records
         self.min_leaf = min_leaf
         self.group_categories = group_categories
-        self.most_branches = most_branches
-        self.t = records.frame.sample.n_log_n(records.size)
+        self.max_branches = max_branches
+        self.t = records.numbering.sample.n_log_n(records.size)
         self.bits = self._bits_in(records.counts)
 
     def best(self, coding: Coding) -> Candidate | None:
@@ -58,11 +60,11 @@ class Splitter:
         self, coding: Coding, codes: Sequence[int], counts: Counts, places: list[int], sizes: list[int]
     ) -> Candidate | None:
         """A branch for each value, of which at least two must be large enough for a leaf."""
-        if len(places) > self.most_branches or sorted(sizes)[-2] < self.min_leaf:
+        if len(places) > self.max_branches or sorted(sizes)[-2] < self.min_leaf:
             return None
         left = sum(map(self._bits_in, zip(*counts, strict=True)))
-        division = partial(Division, coding, [[codes[place]] for place in places])
-        return coding.feature, self.bits - left, CHANCE * (len(places) - 1), division
+        coded_split = partial(CodedSplit, coding, [[codes[place]] for place in places])
+        return coding.feature, self.bits - left, CHANCE * (len(places) - 1), coded_split
 
     def _two_groups(
         self, coding: Coding, codes: Sequence[int], counts: Counts, places: list[int], sizes: list[int]
@@ -149,10 +151,10 @@ def chance_of_threshold(ordered: int, apart: int) -> float:
     return CHANCE + CHANCE_PER_LOG_CUT * log(ordered - 1 or 1) + CHANCE_PER_CATEGORY * apart
 
 
-def cut_ranking(coding: Coding, ranked: Sequence[int], left: list[float]) -> Division:
+def cut_ranking(coding: Coding, ranked: Sequence[int], left: list[float]) -> CodedSplit:
     """The ranked codes, parted where the fewest bits are left."""
     cut = left.index(min(left)) + 1
-    return Division(coding, [ranked[:cut], ranked[cut:]])
+    return CodedSplit(coding, [ranked[:cut], ranked[cut:]])
 
 
 def cut_numbers(
@@ -162,10 +164,10 @@ def cut_numbers(
     left: list[float],
     apart: Sequence[int] = (),
     joining: Sequence[int] = (),
-) -> Division:
+) -> CodedSplit:
     """The cut that leaves the fewest bits. Of the `apart` places, those `joining` take the first branch."""
     cut = left.index(min(left))
     low = codes[cut] if any(some[cut] for some in up_to) else -1
     above = min(bisect_left(some, some[cut] + 1) for some in up_to)
     groups = [[codes[at] for at in joining], [codes[at] for at in apart if at not in joining]]
-    return Division(coding, groups, low, codes[above] if above < len(left) else -1)
+    return CodedSplit(coding, groups, low, codes[above] if above < len(left) else -1)

@@ -55,8 +55,8 @@ class Node:
     children: range = range(0)
     # By feature position, for each feature that could split this node's records.
     gains: dict[int, float] = field(default_factory=dict)
-    # While a guided tree is being fitted: the guide's counts.
-    guide_counts: Sequence[int] = ()
+    # While a guided tree is being fitted: the teacher's counts.
+    teacher_counts: Sequence[int] = ()
 
 
 class Tree:
@@ -73,7 +73,7 @@ class Tree:
     def parents(self) -> dict[int, int]:
         return {child: index for index, node, _ in self.forks() for child in node.children}
 
-    def lineage(self, index: int) -> list[int]:
+    def path_to(self, index: int) -> list[int]:
         """The nodes from the root down to this one."""
         line = [index]
         while index:
@@ -82,7 +82,7 @@ class Tree:
 
     def features_above(self, index: int) -> set[int]:
         """The features that were looked at for a row that ends at this node."""
-        return {split.feature for above in self.lineage(index) if (split := self.nodes[above].split)}
+        return {split.feature for above in self.path_to(index) if (split := self.nodes[above].split)}
 
     def pruned_to(self, leaves: int | None) -> list[int]:
         """For each node, the one that answers in its place if growth had stopped at so many leaves."""

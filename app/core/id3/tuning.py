@@ -9,15 +9,15 @@ from typing import Any, TypeVar
 
 from app.core.bits import everyone
 from app.core.evaluation import gini
+from app.core.id3.distillation import teacher_labels
 from app.core.id3.growing import grow
-from app.core.id3.guide import guide_for
-from app.core.id3.records import Records
-from app.core.id3.settings import Settings, TreeSettings
+from app.core.id3.records import NodeRecords
+from app.core.id3.settings import GrowthSettings, TreeSettings
 from app.core.id3.smoothing import probabilities
 from app.core.id3.tree import Tree
 from app.core.learner import Params, Progress
 
-AnySettings = TypeVar("AnySettings", bound=Settings)
+AnySettings = TypeVar("AnySettings", bound=GrowthSettings)
 # Probabilities by class, the true class, and how many records had both.
 Outcome = tuple[Sequence[float], int, int]
 
@@ -25,7 +25,7 @@ TUNED = ("min_leaf", "max_leaves", "shrinkage")
 LEAVES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 80, 100)
 SHRINKAGES = (3, 30, 100, 300, 1000)
 FOLDS = 3
-# A guide that only serves to compare settings can be rougher.
+# A teacher that only serves to compare settings can be rougher.
 TRIAL_GUIDE_TREES = 4
 # A guided tree usually gains from leaves and shrinkage up to these.
 USUAL_LEAVES, USUAL_SHRINKAGE = 48, 1000
@@ -69,14 +69,16 @@ def simplest(losses: Mapping[AnySettings, float]) -> AnySettings:
     )
 
 
-def scaled_up(settings: AnySettings, params: Params, times: float, most_leaves: int) -> AnySettings:
+def scaled_up(settings: AnySettings, params: Params, times: float, max_leaves: int) -> AnySettings:
     """The settings for `times` as many records as they were tuned on, which support more leaves."""
     if "max_leaves" in params or not settings.max_leaves:
         return settings
-    return replace(settings, max_leaves=min(round(settings.max_leaves * times**0.5), most_leaves))
+    return replace(settings, max_leaves=min(round(settings.max_leaves * times**0.5), max_leaves))
 
 
-def cross_validate(records: Records, base: TreeSettings, params: Params, progress: Progress) -> TreeSettings:
+def cross_validate(
+    records: NodeRecords, base: TreeSettings, params: Params, progress: Progress
+) -> TreeSettings:
     """One tree a fold serves every size and shrinkage, since neither changes which split comes next."""
     small = max(isqrt(records.size) // 10, 2)
     leaf_sizes = options(params, "min_leaf", [small] if base.guide_trees else [small, 5 * small])
@@ -88,11 +90,15 @@ def cross_validate(records: Records, base: TreeSettings, params: Params, progres
         for min_leaf in leaf_sizes if kept.size else ():
             settings = replace(base, min_leaf=min_leaf, max_leaves=sizes[-1])
             tree = grow(
-                kept, settings, guide=guide_for(kept, settings, min(base.guide_trees, TRIAL_GUIDE_TREES))
+                kept,
+                settings,
+                teacher=teacher_labels(kept, settings, min(base.guide_trees, TRIAL_GUIDE_TREES)),
             )
             by_size = _held_out_counts(tree, held, sizes)
             for shrinkage in shrinkages:
-                shares = list(zip(*probabilities(tree, shrinkage, records.frame.sample.codings), strict=True))
+                shares = list(
+                    zip(*probabilities(tree, shrinkage, records.numbering.sample.codings), strict=True)
+                )
                 for leaves, counts in zip(sizes, by_size, strict=True):
                     outcomes = ((shares[node], label, count) for (node, label), count in counts.items())
                     by_fold[replace(settings, max_leaves=leaves, shrinkage=shrinkage)].append(loss(outcomes))
@@ -100,7 +106,7 @@ def cross_validate(records: Records, base: TreeSettings, params: Params, progres
         losses = {settings: fmean(values) for settings, values in by_fold.items()}
         doubt = DOUBT / max(min(records.counts) * (fold + 1) / FOLDS, 1) ** 0.5
         best = min(losses.values(), default=CHANCE_LOSS)
-        # A guide is dear, so further folds are grown only to tell a weak pattern from none.
+        # A teacher is dear, so further folds are grown only to tell a weak pattern from none.
         if base.guide_trees and best < CHANCE_LOSS - CLEAR * doubt:
             break
     # The best of many settings beats chance a little on pure noise, which deserves the smallest tree.
@@ -116,16 +122,16 @@ def _head_start(settings: TreeSettings) -> float:
     return log(leaves, USUAL_LEAVES) + log(shrinkage, USUAL_SHRINKAGE) if settings.guide_trees else 0.0
 
 
-def _fold(records: Records, fold: int) -> tuple[Records, Records]:
+def _fold(records: NodeRecords, fold: int) -> tuple[NodeRecords, NodeRecords]:
     """A run of each class, which keeps the copies of a record together, and the other records."""
     return records.parted(lambda size: everyone(size * (fold + 1) // FOLDS) ^ everyone(size * fold // FOLDS))
 
 
 def _held_out_counts(
-    tree: Tree, held: Records, sizes: Sequence[int | None]
+    tree: Tree, held: NodeRecords, sizes: Sequence[int | None]
 ) -> list[dict[tuple[int, int], int]]:
     """For each size of the tree, the held-out records by answering node and class."""
-    ends = [Counter(tree.ends(held.frame.sample.rows_at(some))) for some in held.positions]
+    ends = [Counter(tree.ends(held.numbering.sample.rows_at(some))) for some in held.positions]
     by_size = []
     for answering in map(tree.pruned_to, sizes):
         counts: dict[tuple[int, int], int] = defaultdict(int)

@@ -36,8 +36,8 @@ class TwoClassSplitter(Splitter):
                 left = self._bits_left(up_to)
                 if (least := min(left)) == inf:
                     return None
-                division = partial(cut_numbers, coding, codes, up_to, left)
-                return coding.feature, self.bits - least, chance_of_threshold(ordered, 0), division
+                coded_split = partial(cut_numbers, coding, codes, up_to, left)
+                return coding.feature, self.bits - least, chance_of_threshold(ordered, 0), coded_split
         return self._best_of(coding, codes, counts)
 
     def _grouped(self, coding: Coding, codes: Sequence[int], counts: Counts) -> Candidate | None:
@@ -55,8 +55,8 @@ class TwoClassSplitter(Splitter):
         left = self._bits_left((accumulate(of_a), accumulate(of_b)))
         if (least := min(left)) == inf:
             return None
-        division = partial(cut_ranking, coding, order, left)
-        return coding.feature, self.bits - least, chance_of_grouping(len(order)), division
+        coded_split = partial(cut_ranking, coding, order, left)
+        return coding.feature, self.bits - least, chance_of_grouping(len(order)), coded_split
 
     def _bits_left(self, firsts: Sequence[Iterable[int]]) -> list[float]:
         # The brackets make rounding the same whichever class comes first.

@@ -28,7 +28,7 @@ _UNLISTED = inf
 Fork = tuple[Split, list[int]]
 
 
-class EndFinder:
+class QuickScorer:
     def __init__(self, trees: Sequence[Tree]) -> None:
         self._widths = [len(tree.nodes) // 8 + 1 for tree in trees]
         *self._first_bytes, self._bytes = accumulate(self._widths, initial=0)

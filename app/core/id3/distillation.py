@@ -12,7 +12,7 @@ from operator import add, mul
 from statistics import fmean
 
 from app.core.id3.growing import grow_random
-from app.core.id3.records import Records
+from app.core.id3.records import NodeRecords
 from app.core.id3.settings import TreeSettings
 from app.core.id3.smoothing import probabilities
 from app.core.learner import BAD
@@ -30,12 +30,12 @@ GUIDE_SIZE = 400_000
 CALIBRATION_RECORDS = 10_000
 
 
-def usual_trees(records: Records) -> int:
-    """How many trees `auto` gives a credit model's guide."""
+def usual_trees(records: NodeRecords) -> int:
+    """How many trees `auto` gives a credit model's teacher."""
     return GUIDE_TREES if min(records.counts) < GUIDE_BELOW and records.size <= MAX_GUIDED else 0
 
 
-def guide_for(records: Records, settings: TreeSettings, trees: int) -> Records | None:
+def teacher_labels(records: NodeRecords, settings: TreeSettings, trees: int) -> NodeRecords | None:
     if not trees:
         return None
     copies = max(min(COPIES, GUIDE_SIZE // records.size), COPIES // 4)
@@ -48,12 +48,12 @@ def guide_for(records: Records, settings: TreeSettings, trees: int) -> Records |
         owed -= count
         as_bad += [position] * count
         as_good += [position] * (copies - count)
-    return Records.packed(records.frame.sample, [as_good, as_bad])
+    return NodeRecords.packed(records.numbering.sample, [as_good, as_bad])
 
 
-def _risks(records: Records, settings: TreeSettings, trees: int) -> dict[int, float]:
+def _risks(records: NodeRecords, settings: TreeSettings, trees: int) -> dict[int, float]:
     """By position, the forest's probability of bad, calibrated on the trees that did not see each record."""
-    sample = records.frame.sample
+    sample = records.numbering.sample
     positions = sorted(chain(*records.positions))
     rows = list(sample.rows_at(positions))
     member = replace(settings, min_leaf=3, max_leaves=64, max_depth=None, shrinkage=50, chance_penalty=0)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from app.core.id3.coding import Coding
-from app.core.id3.records import Records
+from app.core.id3.records import NodeRecords
 from app.core.id3.tree import STOP, Split
 from app.core.table import Value
 
 
-class Division(NamedTuple):
+class CodedSplit(NamedTuple):
     coding: Coding
     # The apart codes of each branch.
     groups: Sequence[Sequence[int]]
@@ -17,7 +17,7 @@ class Division(NamedTuple):
     low: int = -1
     high: int = -1
 
-    def divide(self, records: Records) -> list[Records]:
+    def divide(self, records: NodeRecords) -> list[NodeRecords]:
         return records.divide(self.coding, self.low, self.groups)
 
     def to_split(self) -> Split:
