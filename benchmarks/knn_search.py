@@ -10,7 +10,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 from app.core import knn
-from app.core.knn.coding import by_rank, by_value
+from app.core.coding import by_rank, by_value
 from app.core.learner import Sample
 from app.core.table import Column, Value
 from benchmarks.loan_sample import loan_sample

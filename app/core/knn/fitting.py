@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 
+from app.core.coding import Coder
 from app.core.knn import tuning
 from app.core.knn.codes import Codes
-from app.core.knn.coding import Coder
 from app.core.knn.learned import Evidence
 from app.core.knn.metrics import LEARNED_FROM, Metric, make_coder, plain_metric
 from app.core.knn.model import Neighbours

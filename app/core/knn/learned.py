@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from math import fsum
 
-from app.core.knn.coding import Coder
+from app.core.coding import Coder
 from app.core.knn.metrics import Metric, RiskAxis
-from app.core.knn.risk_score import RiskScore, fit_score
 from app.core.knn.terms import Gap, Lookup, Term
+from app.core.risk_score import RiskScore, fit_score
 
 # Distances are rounded to 1/unit. Ranks need the finer unit; a coarse one means fewer planes to add.
 RISK_UNIT, RANK_UNIT = 4, 24

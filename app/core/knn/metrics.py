@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass
 from operator import getitem
 from typing import Any
 
-from app.core.knn.coding import Coder, by_range, by_rank, by_value
+from app.core.coding import Coder, by_range, by_rank, by_value
 from app.core.knn.params import invalid
-from app.core.knn.risk_score import RiskScore
 from app.core.knn.terms import Gap, Term, load_term
 from app.core.learner import Sample
+from app.core.risk_score import RiskScore
 
 GOWER_STEPS = 128
 # Bands, effects and settings are learned from this many records, which are a fair sample of the rest.

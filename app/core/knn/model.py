@@ -6,11 +6,11 @@ from itertools import chain
 from typing import Any
 
 from app.core.bits import members
+from app.core.coding import Coder, row_coder
 from app.core.decision.policy import PointsScale
 from app.core.explanation import Explanation, Neighbour
 from app.core.impacts import Impacts
 from app.core.knn import reasons
-from app.core.knn.coding import Coder, row_coder
 from app.core.knn.metrics import Metric
 from app.core.knn.search import Found, Index, Records, nearest_among, rings
 from app.core.knn.voting import Vote

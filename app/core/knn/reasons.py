@@ -5,13 +5,13 @@ from collections.abc import Callable, Container, Sequence
 from math import fsum, log
 from operator import getitem, sub
 
+from app.core.coding import Coder
 from app.core.impacts import MAX_REASONS, NEGLIGIBLE, Impacts, ranked
-from app.core.knn.coding import Coder
 from app.core.knn.planes import smallest
-from app.core.knn.risk_score import RiskScore
 from app.core.knn.search import CACHED_CODES, Index
 from app.core.learner import BAD
 from app.core.logistic import logistic
+from app.core.risk_score import RiskScore
 
 # A feature's typical codes among the approved, each with the share of them that it stands for.
 Typical = Sequence[tuple[int, float]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import fsum, log, sqrt, tanh
 from operator import add, mul
 
-from app.core.knn.coding import Coder
+from app.core.coding import Coder
 
 # Penalties, on the scale of the log-likelihood: on an effect's size, and on a step between adjacent bands.
 SHRINKING = 8.0
