@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from app.core import forest, id3, knn
+from app.core import forest, id3, knn, scorecard
 from app.core.learner import Learner, Params, Preset, Progress, Sample
 
 
@@ -39,6 +39,9 @@ ALGORITHMS: Mapping[str, AlgorithmInfo] = {
     "id3": AlgorithmInfo(id3, "Decision tree", "One tree, which reads as rules.", few_estimates=True),
     "knn": AlgorithmInfo(
         knn, "Nearest neighbours", "A vote among the most similar past loans.", remembers_records=True
+    ),
+    "scorecard": AlgorithmInfo(
+        scorecard, "Scorecard", "Points for a few bands of each feature, which add up to the score."
     ),
     "forest": AlgorithmInfo(forest, "Forest", "Many trees: the most accurate.", remembers_records=True),
 }

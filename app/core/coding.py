@@ -2,11 +2,11 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 from app.core.banding import quantile_edges
 from app.core.learner import MANY_RARE
@@ -14,6 +14,8 @@ from app.core.table import Row, Value
 
 # A number's bands take the first codes. These follow, and then the values that have a code of their own.
 BLANK, UNSEEN, RARE, FIRST_VALUE = range(4)
+# With at most this many categories or special codes, every code fits in a byte.
+MAX_OWN_CODES = 200
 
 
 @dataclass(frozen=True)
@@ -63,20 +65,37 @@ class Coder:
         }
 
 
-def row_coder(coders: Sequence[Coder]) -> Callable[[Row], list[int]]:
-    parts = [(at, coder.known, coder.edges, coder.otherwise) for at, coder in enumerate(coders)]
+class ValueMap(NamedTuple):
+    """What each value of the feature at `position` stands for."""
 
-    def code_row(row: Sequence[Any]) -> list[int]:
+    position: int
+    known: Mapping[Value, int]
+    # A number that is not in `known` takes its band's result. A category has no edges, and takes the first.
+    edges: Sequence[float] | None
+    results: Sequence[int]
+
+
+def row_mapper(maps: Sequence[ValueMap]) -> Callable[[Row], list[int]]:
+    parts = [(at, known, edges, list(results)) for at, known, edges, results in maps]
+
+    def map_row(row: Sequence[Any]) -> list[int]:
         return [
-            known.get(row[at], otherwise)
-            if edges is None
-            else known[value]
+            known[value]
             if (value := row[at]) in known
-            else bisect_left(edges, value)
-            for at, known, edges, otherwise in parts
+            else results[bisect_left(edges, value) if edges else 0]
+            for at, known, edges, results in parts
         ]
 
-    return code_row
+    return map_row
+
+
+def row_coder(coders: Sequence[Coder]) -> Callable[[Row], list[int]]:
+    return row_mapper(
+        [
+            ValueMap(at, coder.known, coder.edges, range(coder.bands) or [coder.otherwise])
+            for at, coder in enumerate(coders)
+        ]
+    )
 
 
 def by_value(values: Sequence[Any], ids: Sequence[str], rare_below: int, most: int | None = None) -> Coder:
@@ -97,7 +116,7 @@ def by_value(values: Sequence[Any], ids: Sequence[str], rare_below: int, most: i
 
 def by_rank(values: Iterable[Value], special: Collection[float], bands: int) -> Coder:
     """Bands that hold about as many records each."""
-    ordered = sorted(_quantities(values, special))
+    ordered = sorted(quantities(values, special))
     # An edge that is somebody's exact number would outlive their erasure.
     edges = sorted(set(quantile_edges(ordered, bands)).difference(ordered))
     return Coder(sorted(set(special)), edges)
@@ -105,8 +124,8 @@ def by_rank(values: Iterable[Value], special: Collection[float], bands: int) -> 
 
 def by_range(values: Iterable[Value], special: Collection[float], steps: int) -> Coder:
     """Bands of one width, centred on the points that cut the range into `steps` steps."""
-    quantities = _quantities(values, special)
-    low, high = (Decimal(repr(end(quantities, default=0.0))) for end in (min, max))
+    numbers = quantities(values, special)
+    low, high = (Decimal(repr(end(numbers, default=0.0))) for end in (min, max))
     if low == high:
         return Coder(sorted(set(special)), [])
     # Rounded outwards, since the exact ends are two people's numbers.
@@ -116,6 +135,6 @@ def by_range(values: Iterable[Value], special: Collection[float], steps: int) ->
     return Coder(sorted(set(special)), list(filter(isfinite, edges)))
 
 
-def _quantities(values: Iterable[Any], special: Collection[float]) -> list[float]:
+def quantities(values: Iterable[Any], special: Collection[float]) -> list[float]:
     skipped = {None, *special}
     return [value for value in values if value not in skipped]

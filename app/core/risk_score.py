@@ -1,23 +1,51 @@
-"""An additive logistic model: each code of each feature adds its effect to the log-odds of a class."""
+"""An additive logistic model: each code of each feature adds its effect to the log-odds of a class.
 
-from collections import Counter
-from collections.abc import Sequence
+It is the scorecard before rounding, and the measure by which k-NN's learned metric compares applicants.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import fsum, log, sqrt, tanh
-from operator import add, mul
+from math import fsum, log, sqrt
+from operator import add, mul, sub
+from typing import NamedTuple
 
-from app.core.coding import Coder
+from app.core.bits import by_code, having
+from app.core.coding import MAX_OWN_CODES, Coder
+from app.core.directions import NO_EFFECT
+from app.core.learner import Progress
+from app.core.running_scores import UNIT, RunningScores
+from app.errors import InvalidError
 
 # Penalties, on the scale of the log-likelihood: on an effect's size, and on a step between adjacent bands.
 SHRINKING = 8.0
 SMOOTHING = 3.0
 # The first passes take part of each step, so that features which say the same thing share the credit.
 PASSES = (0.3, 0.5, 0.8, 1.0, 1.0, 1.0)
+# In log-odds. A Newton step overshoots where nearly all records are of one class.
+MAX_STEP = 2.0
+
+
+class CodedFeature(NamedTuple):
+    """A code below `size` for each record. The first `bands` codes are a number's bands, in order."""
+
+    codes: bytes
+    size: int
+    bands: int
+    # As in `Sample.monotone`; None is free.
+    direction: int | None = None
+
+    @classmethod
+    def of(cls, name: str, coder: Coder, codes: Sequence[int], monotone: Mapping[str, int]) -> "CodedFeature":
+        if len(coder.values) > MAX_OWN_CODES:
+            detail = f"This algorithm takes at most {MAX_OWN_CODES} special codes for {name}. Declare fewer."
+            raise InvalidError("invalid_params", detail)
+        return cls(bytes(codes), coder.size, coder.bands, monotone.get(name) if coder.bands else None)
 
 
 @dataclass(frozen=True)
 class RiskScore:
     base: float
+    # By feature and code. The average record's effect is zero, as is that of a code which no record has.
     effects: Sequence[Sequence[float]]
     # The standard deviation of each feature's effect over the records.
     spreads: Sequence[float]
@@ -29,42 +57,74 @@ class RiskScore:
         return scores
 
 
-def fit_score(coders: Sequence[Coder], columns: Sequence[Sequence[int]], labels: Sequence[int]) -> RiskScore:
-    """By backfitting: a Newton step for one feature at a time."""
-    base = log((sum(labels) + 0.5) / (len(labels) - sum(labels) + 0.5))
-    scores = [base] * len(labels)
-    effects = [[0.0] * coder.size for coder in coders]
-    for stride in PASSES:
-        for coder, codes, own in zip(coders, columns, effects, strict=True):
-            errors, curvatures = [0.0] * coder.size, [0.0] * coder.size
-            for code, label, score in zip(codes, labels, scores, strict=True):
-                probability = 0.5 + tanh(score * 0.5) * 0.5  # `logistic`, without the cost of a call
-                errors[code] += label - probability
-                curvatures[code] += probability * (1.0 - probability)
-            best = _penalised(list(map(add, errors, map(mul, curvatures, own))), curvatures, coder.bands)
-            steps = [max(-2.0, min(new - old, 2.0)) * stride for new, old in zip(best, own, strict=True)]
-            own[:] = map(add, own, steps)
-            scores = [score + steps[code] for score, code in zip(scores, codes, strict=True)]
-    return _centred(base, effects, columns)
+def fit_score(
+    features: Sequence[CodedFeature], labels: Sequence[int], progress: Progress = lambda done: None
+) -> RiskScore:
+    """The log-odds of label 1, by backfitting: a penalised Newton step for one feature at a time."""
+    ones = having(bytes(labels), [1])
+    base = round(UNIT * log((ones.bit_count() + 0.5) / (len(labels) - ones.bit_count() + 0.5)))
+    scores = RunningScores(len(labels), base)
+    terms = [_Term(feature, ones) for feature in features]
+    for done, stride in enumerate(PASSES, 1):
+        for term in terms:
+            term.improve(scores, stride)
+        progress(done / len(PASSES))
+    means, effects, spreads = zip(*(term.centred() for term in terms), strict=True)
+    return RiskScore(base / UNIT + sum(means), list(effects), list(spreads))
 
 
-def _centred(base: float, effects: Sequence[list[float]], columns: Sequence[Sequence[int]]) -> RiskScore:
-    """The average record's effect becomes zero, which is also the effect of a code that no record has."""
-    spreads = []
-    for own, codes in zip(effects, columns, strict=True):
-        counts = Counter(codes)
-        mean = fsum(own[code] * count for code, count in counts.items()) / len(codes)
-        base += mean
-        own[:] = [_binary(effect - mean) if code in counts else 0.0 for code, effect in enumerate(own)]
-        spreads.append(sqrt(fsum(own[code] ** 2 * count for code, count in counts.items()) / len(codes)))
-    return RiskScore(_binary(base), effects, spreads)
+class _Term:
+    """One feature's effects while they are fitted, in 1/UNIT."""
+
+    def __init__(self, feature: CodedFeature, ones: int) -> None:
+        self._feature = feature
+        self._groups = by_code(feature.codes, feature.size)
+        self._counts = [group.bit_count() for group in self._groups]
+        self._observed = [(group & ones).bit_count() for group in self._groups]
+        self._effects = [0] * feature.size
+
+    def improve(self, scores: RunningScores, stride: float) -> None:
+        codes, _, bands, direction = self._feature
+        if direction == NO_EFFECT and sum(self._counts[:bands]) == len(codes):
+            return
+        expected = scores.expected(self._groups)
+        old = [effect / UNIT for effect in self._effects]
+        # As if a code's records all had their mean probability. That errs towards a shorter step.
+        curvatures = [
+            total * (1 - total / count) if count else 0.0
+            for total, count in zip(expected, self._counts, strict=True)
+        ]
+        targets = list(map(add, map(sub, self._observed, expected), map(mul, curvatures, old)))
+        weights = [
+            curvature + SHRINKING * (min(2 / bands, 1) if code < bands else 1)
+            for code, curvature in enumerate(curvatures)
+        ]
+        best = _smoothed(targets, weights, bands)
+        if direction is not None:
+            best[:bands] = _directed(best[:bands], weights, direction)
+        # Each of these operations keeps the order of two bands, so the direction holds after every step.
+        effects = [
+            round(UNIT * ((1 - stride) * was + stride * max(was - MAX_STEP, min(new, was + MAX_STEP))))
+            for was, new in zip(old, best, strict=True)
+        ]
+        scores.add(codes, list(map(sub, effects, self._effects)))
+        self._effects = effects
+
+    def centred(self) -> tuple[float, list[float], float]:
+        """In log-odds: the mean effect, each code's effect less that mean, and their standard deviation."""
+        records = len(self._feature.codes)
+        mean = round(sum(map(mul, self._effects, self._counts)) / records)
+        effects = [
+            (effect - mean) / UNIT if count or code < self._feature.bands else 0.0
+            for code, (effect, count) in enumerate(zip(self._effects, self._counts, strict=True))
+        ]
+        variance = fsum(map(mul, map(mul, effects, effects), self._counts)) / records
+        return mean / UNIT, effects, sqrt(variance)
 
 
-def _penalised(targets: list[float], curvatures: list[float], bands: int) -> list[float]:
-    """Solves (curvatures + penalties) · effects = targets, which is tridiagonal over the bands."""
-    diagonal = [
-        h + SHRINKING * (min(2 / bands, 1) if code < bands else 1) for code, h in enumerate(curvatures)
-    ]
+def _smoothed(targets: list[float], weights: Sequence[float], bands: int) -> list[float]:
+    """Solves (weights + penalty on steps) · effects = targets, which is tridiagonal over the bands."""
+    diagonal = list(weights)
     tie = SMOOTHING * (bands - 1)
     for band in range(1, bands):
         diagonal[band - 1] += tie
@@ -76,6 +136,14 @@ def _penalised(targets: list[float], curvatures: list[float], bands: int) -> lis
     return effects
 
 
-def _binary(number: float) -> float:
-    """Whole multiples of a power of two add up exactly, in any order."""
-    return round(number * 4096) / 4096
+def _directed(effects: Sequence[float], weights: Sequence[float], direction: int) -> list[float]:
+    """Isotonic regression: adjacent bands are averaged until every step goes in the direction."""
+    pools: list[tuple[float, float, int]] = []
+    for mean, weight in zip(effects, weights, strict=False):
+        size = 1
+        while pools and (mean - pools[-1][0]) * direction <= 0:
+            other_mean, other_weight, other_size = pools.pop()
+            mean = (mean * weight + other_mean * other_weight) / (weight + other_weight)
+            weight, size = weight + other_weight, size + other_size
+        pools.append((mean, weight, size))
+    return [mean for mean, _, size in pools for _ in range(size)]

@@ -2,9 +2,14 @@
 
 import json
 
-from app.core import forest, id3, knn
+from app.core import forest, id3, knn, scorecard
 
-_LOADERS = {id3.DecisionTree: id3.load, forest.Forest: forest.load, knn.Neighbours: knn.load}
+_LOADERS = {
+    id3.DecisionTree: id3.load,
+    forest.Forest: forest.load,
+    knn.Neighbours: knn.load,
+    scorecard.Scorecard: scorecard.load,
+}
 
 
 def columns_of(sample):

@@ -8,12 +8,13 @@ from itertools import pairwise
 from app.core.coding import Coder
 from app.core.knn import tuning
 from app.core.knn.codes import Codes
-from app.core.knn.learned import Evidence
+from app.core.knn.learned import LearnedEffects
 from app.core.knn.metrics import LEARNED_FROM, Metric, make_coder, plain_metric
 from app.core.knn.model import Neighbours
 from app.core.knn.params import check_params, invalid
 from app.core.knn.search import Records
 from app.core.learner import RARE_BELOW, Params, Preset, Progress, Sample
+from app.core.risk_score import CodedFeature
 
 TEXTBOOK_K = 3
 # Without risk blocks every block is searched. At this size a search's planes stay in the processor's cache.
@@ -30,7 +31,7 @@ def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> N
         progress(0.3 * len(coders) / len(sample.features))
     records = Records(sample.ids, Codes.pack(sample.labels), columns)
     head = records.take(range(min(len(sample.ids), LEARNED_FROM)))
-    build = partial(_build, sample, coders, _metric_maker(settings["metric"], coders, head, sample.classes))
+    build = partial(_build, sample, coders, _metric_maker(settings["metric"], coders, head, sample))
     progress(0.5)
     if preset == "auto":
         settings = _tuned(settings, head, build, lambda done: progress(0.5 + 0.4 * done))
@@ -42,10 +43,10 @@ def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> N
 def _settings(sample: Sample, preset: Preset, params: Params) -> Params:
     """The preset's settings under the given ones. What is still missing under `auto` will be tuned."""
     check_params(params)
-    if sample.monotone:
-        raise invalid("k-NN cannot guarantee that a feature is monotone. Drop that, or train id3 or forest.")
     settings: Params = {"metric": "learned", **params}
     if preset == "textbook":
+        if sample.monotone:
+            raise invalid("Textbook k-NN takes no monotone directions. Drop them, or use the auto preset.")
         has_numbers = any(column.type == "number" for column in sample.features)
         settings = {"k": TEXTBOOK_K, "metric": "gower" if has_numbers else "overlap", **params}
         check_params(settings)
@@ -58,12 +59,16 @@ def _settings(sample: Sample, preset: Preset, params: Params) -> Params:
 
 
 def _metric_maker(
-    name: str, coders: Sequence[Coder], head: Records, classes: int
+    name: str, coders: Sequence[Coder], head: Records, sample: Sample
 ) -> Callable[[float, int], Metric]:
     """The metric for a risk weight and a number of records."""
     if name != "learned":
         return lambda _weight, _records: plain_metric(coders, name)
-    return Evidence(coders, head.unpack(), head.labels.unpack(), classes).metric
+    features = [
+        CodedFeature.of(column.name, coder, codes, sample.monotone)
+        for column, coder, codes in zip(sample.features, coders, head.unpack(), strict=True)
+    ]
+    return LearnedEffects(features, head.labels.unpack(), sample.classes).metric
 
 
 def _tuned(

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from math import fsum
 
-from app.core.coding import Coder
 from app.core.knn.metrics import Metric, RiskAxis
 from app.core.knn.terms import Gap, Lookup, Term
-from app.core.risk_score import RiskScore, fit_score
+from app.core.risk_score import CodedFeature, RiskScore, fit_score
 
 # Distances are rounded to 1/unit. Ranks need the finer unit; a coarse one means fewer planes to add.
 RISK_UNIT, RANK_UNIT = 4, 24
@@ -24,24 +23,22 @@ MAX_BLOCKS = 64
 SCORED_CLASSES = 8
 
 
-class Evidence:
+class LearnedEffects:
     """What the learned metric knows of the classes, from which it can be built at any `risk_weight`."""
 
-    def __init__(
-        self, coders: Sequence[Coder], columns: Sequence[Sequence[int]], labels: Sequence[int], classes: int
-    ) -> None:
-        self._coders = coders
+    def __init__(self, features: Sequence[CodedFeature], labels: Sequence[int], classes: int) -> None:
+        self._features = features
         self._ordered: list[float] = []
         if classes == 2:
-            self._scores = [fit_score(coders, columns, labels)]
-            self._ordered = sorted(self._scores[0].score_all(columns))
+            self._scores = [fit_score(features, labels)]
+            self._ordered = sorted(self._scores[0].score_all([feature.codes for feature in features]))
         else:
             scored = [label for label, _ in Counter(labels).most_common(SCORED_CLASSES)]
-            self._scores = [fit_score(coders, columns, [own == c for own in labels]) for c in scored]
+            self._scores = [fit_score(features, [own == c for own in labels]) for c in scored]
 
     def metric(self, risk_weight: float, records: int) -> Metric:
         unit = round(risk_weight * RISK_UNIT + (1 - risk_weight) * RANK_UNIT)
-        terms: list[Term] = [self._term(at, risk_weight, unit) for at in range(len(self._coders))]
+        terms: list[Term] = [self._term(at, risk_weight, unit) for at in range(len(self._features))]
         spreads = [fsum(own) for own in zip(*(score.spreads for score in self._scores), strict=True)]
         total = fsum(spreads)
         even = 1 / len(spreads)
@@ -52,15 +49,15 @@ class Evidence:
         return Metric([*terms, Gap(axis.top_level + 1, axis.top_level)], unit, shares, axis)
 
     def _term(self, position: int, risk_weight: float, unit: int) -> Lookup:
-        coder = self._coders[position]
+        feature = self._features[position]
         effects = [score.effects[position] for score in self._scores]
 
         def distance(a: int, b: int) -> int:
             risk = fsum(abs(own[a] - own[b]) for own in effects) / len(effects)
-            rank = abs(a - b) / coder.bands if max(a, b) < coder.bands else MISMATCH * (a != b)
+            rank = abs(a - b) / feature.bands if max(a, b) < feature.bands else MISMATCH * (a != b)
             return round(unit * (risk_weight * risk + (1 - risk_weight) * rank))
 
-        return Lookup([[distance(a, b) for b in range(coder.size)] for a in range(coder.size)])
+        return Lookup([[distance(a, b) for b in range(feature.size)] for a in range(feature.size)])
 
     def _axis(self, score: RiskScore, levels_per_point: float, records: int) -> RiskAxis:
         ordered = self._ordered
