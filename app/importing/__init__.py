@@ -1,16 +1,19 @@
 """The one file reader: bytes to records, and records to typed columns."""
 
+from app.importing.chunks import BrokenRow, ColumnChunk
+from app.importing.columns.bulk import read_column
 from app.importing.columns.summary import ColumnInfo, describe_columns
 from app.importing.dataset import TypedTable, read_dataset
 from app.importing.notes import FileWarning, Skipped
 from app.importing.opening import is_packed
 from app.importing.options import Limits, ReadOptions
-from app.importing.rows import BrokenRow, Rows, read_rows
+from app.importing.rows import Rows, read_rows
 
 Dataset = TypedTable
 
 __all__ = [
     "BrokenRow",
+    "ColumnChunk",
     "ColumnInfo",
     "Dataset",
     "FileWarning",
@@ -21,6 +24,7 @@ __all__ = [
     "TypedTable",
     "describe_columns",
     "is_packed",
+    "read_column",
     "read_dataset",
     "read_rows",
 ]

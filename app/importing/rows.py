@@ -1,100 +1,95 @@
-"""Records as they were sent, for a caller that judges each by itself."""
+"""A file's records as they were sent, for a caller that judges each by itself, as batch scoring does."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain
 from typing import IO, Any
 
-from app.core.chunks import in_chunks
 from app.core.garbage_collection import garbage_collection_paused
 from app.core.values import ColumnFormat, fold
+from app.importing.blocks import JsonBlock, RecordBlock
+from app.importing.chunks import ColumnChunk, RawRecord, json_chunks, table_chunks
 from app.importing.columns.clues import FIND_CLUES, FormatClues
 from app.importing.columns.conventions import CONVENTION, later_formats
 from app.importing.formats.json_source import JsonSource
 from app.importing.notes import Notes, Skipped
 from app.importing.opening import open_source, unpacked
 from app.importing.options import Limits, ReadOptions
-from app.importing.source import RecordBlock, Source
+from app.importing.source import Source
 from app.importing.spool import Spool, Spooled
 
 
 @dataclass(frozen=True)
-class BrokenRow:
-    """Stands in the place of a row that cannot be read as a whole."""
-
-    detail: str
-
-
-RawRecord = dict[str, object] | BrokenRow
-
-
-@dataclass(frozen=True)
 class Rows:
+    """An open batch. `formats` are the known ones, changed where this file is written in another way."""
+
     formats: dict[str, ColumnFormat]
     rows: int
     skipped: list[Skipped]
+    # The header, or the first JSON record's keys.
+    names: Sequence[str]
     _source: Source
     _blocks: list[Spooled]
+    _left_out: Collection[str]
 
-    @property
-    def names(self) -> Sequence[str]:
-        """The header, or the first JSON record's keys."""
-        return _first_names(self._source, RecordBlock(*self._blocks[0]())) if self._blocks else []
+    def column_chunks(self, size: int) -> Iterator[ColumnChunk]:
+        """All the rows in order, `size` at a time. It may be called again."""
+        blocks = (fetch() for fetch in self._blocks)
+        if isinstance(self._source, JsonSource):
+            return json_chunks(blocks, size)
+        return table_chunks(blocks, size, self._left_out, self._source.omits_trailing_blanks)
 
     def chunks(self, size: int) -> Iterator[list[RawRecord]]:
-        return in_chunks(chain.from_iterable(map(self._records, self._blocks)), size)
-
-    def _records(self, fetch: Spooled) -> list[RawRecord]:
-        block = RecordBlock(*fetch())
-        records: list[RawRecord] = list(self._source.dicts(block))
-        faults = block.broken if self._source.omits_trailing_blanks else block.broken | block.short
-        for position, detail in faults.items():
-            records[position] = BrokenRow(detail)
-        return records
+        """The same, with a dictionary for each row."""
+        return map(ColumnChunk.records, self.column_chunks(size))
 
 
 @contextmanager
 def read_rows(
     file: IO[bytes], options: ReadOptions, limits: Limits, *, known: Mapping[str, ColumnFormat]
 ) -> Iterator[Rows]:
-    """Refuses only a file that cannot be read at all. Its cells are for `cell_reader(formats[name])`."""
+    """Opens a batch, and refuses only a file that cannot be read at all.
+
+    The whole file is parsed first, since its last row may settle the decimal mark of its first.
+    """
     with ExitStack() as cleanup:
         notes, spool = Notes(), Spool(cleanup)
         content, _ = unpacked(file, limits, cleanup)
         source = open_source(content, options, limits, known, notes, cleanup)
+        # The columns that can be written in more than one way.
         written = {fold(name): name for name, format in known.items() if format.type in CONVENTION}
-        blocks, rows, differs = [], 0, False
+        blocks: list[Spooled] = []
+        names: Sequence[str] = ()
+        rows, differs = 0, False
         with garbage_collection_paused():
             for block in source.blocks():
-                blocks.append(spool.put(tuple(block), block.cell_count))
-                rows += len(block.records)
+                blocks.append(block.spooled(spool))
+                names = names if rows else _first_names(block)
+                rows += len(block.lines)
                 differs = differs or any(
-                    _may_differ(cells, known[name], source)
-                    for name, cells in _columns(source, block, written)
+                    _may_differ(cells, known[name], source) for name, cells in _columns(block, written)
                 )
-        clues = _clues(source, blocks, written, known) if differs else {}
-        yield Rows(later_formats(known, clues, options, source.decimal), rows, notes.skipped, source, blocks)
+        clues = _clues((fetch() for fetch in blocks), written, known) if differs else {}
+        formats = later_formats(known, clues, options, source.decimal)
+        yield Rows(formats, rows, notes.skipped, names, source, blocks, set(source.unnamed) - known.keys())
 
 
-def _first_names(source: Source, block: RecordBlock) -> Sequence[str]:
-    return source.names(block._replace(records=block.records[:1]))
+def _first_names(block: RecordBlock) -> Sequence[str]:
+    return list(block.records[0]) if isinstance(block, JsonBlock) else block.names()
 
 
-def _columns(
-    source: Source, block: RecordBlock, written: Mapping[str, str]
-) -> Iterator[tuple[str, list[Any]]]:
+def _columns(block: RecordBlock, written: Mapping[str, str]) -> Iterator[tuple[str, Sequence[Any]]]:
     # The first JSON record nearly always has every key, and gathering them from all records takes time.
-    spellings = _first_names(source, block)
+    spellings = _first_names(block)
     if not written.keys() <= set(map(fold, spellings)):
-        spellings = source.names(block)
+        spellings = block.names()
     for spelling in spellings:
         if name := written.get(fold(spelling)):
-            yield name, source.cells(block, spelling)
+            yield name, block.cells(spelling)
 
 
-def _may_differ(cells: list[Any], format: ColumnFormat, source: Source) -> bool:
+def _may_differ(cells: Sequence[Any], format: ColumnFormat, source: Source) -> bool:
     """A quick look that spares the usual batch, written as the training file was, all further study."""
     if type(cells[0]) is not str:
         with suppress(TypeError):
@@ -110,20 +105,19 @@ def _may_differ(cells: list[Any], format: ColumnFormat, source: Source) -> bool:
 
 
 def _clues(
-    source: Source, blocks: list[Spooled], written: Mapping[str, str], known: Mapping[str, ColumnFormat]
+    blocks: Iterable[RecordBlock], written: Mapping[str, str], known: Mapping[str, ColumnFormat]
 ) -> dict[str, FormatClues]:
     clues: dict[str, FormatClues] = defaultdict(FormatClues)
-    for fetch in blocks:
-        block = RecordBlock(*fetch())
-        for name, cells in _columns(source, block, written):
-            for position in block.broken:
-                cells[position] = None
+    for block in blocks:
+        for name, cells in _columns(block, written):
+            if block.broken:
+                cells = [cell for position, cell in enumerate(cells) if position not in block.broken]
             found = FIND_CLUES[known[name].type](set(_texts(cells)))
-            if isinstance(source, JsonSource):
+            if isinstance(block, JsonBlock):
                 found.exported_missing.clear()  # JSON has null, so there NaN is a failed calculation
             clues[name].add(found)
     return dict(clues)
 
 
-def _texts(cells: list[Any]) -> list[str]:
+def _texts(cells: Sequence[Any]) -> list[str]:
     return [cell for cell in cells if type(cell) is str]

@@ -1,29 +1,19 @@
 """What every kind of file becomes: blocks of records under column names."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Collection, Iterator
+from typing import Any, Protocol
 
 from app.errors import InvalidError
+from app.importing.blocks import RecordBlock
 from app.importing.notes import quoted
 
 Cell = str | int | float | None
 NumberedRow = tuple[int, list[Any]]
 
-# No cell holds NUL, so many cells can be joined with it and handled in one call.
-SEPARATOR = "\0"
-
-
-class RecordBlock(NamedTuple):
-    """`broken` and `short` say, by position, what is wrong with a record as a whole."""
-
-    lines: list[int]
-    records: list[Any]
-    cell_count: int
-    broken: dict[int, str]
-    short: dict[int, str]
-
 
 class Source(Protocol):
+    """An open file of any format."""
+
     @property
     def place(self) -> str:
         """What `RecordBlock.lines` counts, as messages call it: line, row or record."""
@@ -44,12 +34,6 @@ class Source(Protocol):
         """Whether short records are this file's habit, not a fault. Known after the last block."""
 
     def blocks(self) -> Iterator[RecordBlock]: ...
-
-    def names(self, block: RecordBlock) -> Sequence[str]: ...
-
-    def cells(self, block: RecordBlock, name: str) -> list[Any]: ...
-
-    def dicts(self, block: RecordBlock) -> list[dict[str, object]]: ...
 
 
 def twin_columns(one: str, other: str) -> InvalidError:

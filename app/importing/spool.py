@@ -3,14 +3,16 @@
 import marshal
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import IO, Any
+
+from app.core.values.columns import SEPARATOR
 
 Spooled = Callable[[], Any]
 
 # About what a cell takes as an object of its own.
-BYTES_PER_CELL = 50
+_BYTES_PER_CELL = 50
 _MAX_CELLS_IN_MEMORY = 1_000_000
 
 
@@ -22,8 +24,21 @@ class Spool:
         self._room = _MAX_CELLS_IN_MEMORY
         self._file: IO[bytes] | None = None
 
+    def has_room(self, cells: int) -> bool:
+        """Whether that many more cells would stay in memory."""
+        return cells <= self._room
+
+    def put_cells(self, cells: Sequence[Any]) -> Spooled:
+        """`put` for a column. Texts are joined, which takes a tenth of the memory and is quicker to store."""
+        try:
+            joined = SEPARATOR.join(cells)
+        except TypeError:
+            return self.put(cells, len(cells))
+        fetch = self.put(joined, len(joined) // _BYTES_PER_CELL + 1)
+        return lambda: fetch().split(SEPARATOR)
+
     def put(self, plain_data: Any, cells: int) -> Spooled:
-        """Returns the function that gives the data back."""
+        """Stores the data, and returns the function that gives it back."""
         self._room -= cells
         if self._room >= 0:
             return lambda: plain_data

@@ -1,7 +1,18 @@
 """What a cell means. Training and scoring both read values through this package."""
 
 from app.core.values.cells import cell_reader
+from app.core.values.columns import ColumnValues, read_column
 from app.core.values.formats import BadValueError, ColumnFormat
 from app.core.values.text import as_text, category_key, fold, storable
 
-__all__ = ["BadValueError", "ColumnFormat", "as_text", "category_key", "cell_reader", "fold", "storable"]
+__all__ = [
+    "BadValueError",
+    "ColumnFormat",
+    "ColumnValues",
+    "as_text",
+    "category_key",
+    "cell_reader",
+    "fold",
+    "read_column",
+    "storable",
+]

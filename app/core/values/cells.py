@@ -25,7 +25,7 @@ def cell_reader(format: ColumnFormat) -> Reader:
 
 def _number_reader(format: ColumnFormat, declared: frozenset[str]) -> Reader:
     blanks = declared | USUAL_MISSING | {""}
-    has_missing_codes = any(character.isdigit() for word in declared for character in word)
+    has_missing_codes = format.has_missing_codes
     point = "." if format.decimal == "." else ""
 
     def read(cell: object) -> Value:

@@ -31,3 +31,8 @@ class ColumnFormat:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "missing", tuple(self.missing))  # JSON brings it back as a list
+
+    @property
+    def has_missing_codes(self) -> bool:
+        """Whether a number, such as -999, may stand for a blank. Then no number can be taken as it is."""
+        return any(map(str.isdigit, "".join(self.missing)))

@@ -1,18 +1,14 @@
 """What a column's cells show about how its numbers or dates are written."""
 
-import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from app.core.values import fold
+from app.core.values.columns import shapes
 from app.core.values.dates import parse_date
 from app.core.values.formats import EXPORTED_MISSING, USUAL_MISSING
 from app.core.values.numbers import WrittenNumber, parse_number
-from app.importing.source import SEPARATOR
-
-_LEADING_ZERO = re.compile(r"0(?<![0-9.,]0)")
-_ONES = str.maketrans("0123456789\1", "11111111110")
 
 
 @dataclass
@@ -36,12 +32,6 @@ class FormatClues:
     @property
     def only_reading(self) -> Any:
         return next(iter(self.shown)) if len(self.shown) == 1 else None
-
-
-def shapes(texts: Collection[str]) -> list[str]:
-    """Each text with 1 for every digit but a leading zero. A million amounts have a dozen shapes."""
-    joined = SEPARATOR.join(texts).replace("\1", "?")  # frees that character to stand for a leading zero
-    return _LEADING_ZERO.sub("\1", joined).translate(_ONES).split(SEPARATOR) if texts else []
 
 
 def number_clues(texts: Collection[str]) -> FormatClues:

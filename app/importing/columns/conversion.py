@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from itertools import filterfalse
 
 from app.core.table import Value
-from app.core.values import BadValueError, ColumnFormat, as_text, cell_reader
+from app.core.values import BadValueError, ColumnFormat, as_text
 from app.core.values.dates import parse_date
 from app.core.values.numbers import parse_number
 from app.errors import InvalidError
-from app.importing.columns.bulk_numbers import plain_numbers, undressed_numbers
+from app.importing.columns.bulk import read_column
 from app.importing.columns.clues import FormatClues
 from app.importing.columns.conventions import CONVENTION, convention
 from app.importing.columns.distinct import CELLS_PER_SLICE
@@ -19,7 +17,6 @@ from app.importing.options import ReadOptions
 from app.importing.source import Cell
 
 _SETTLED_BY = {"number": "decimal=point or decimal=comma", "date": "day_first=true or day_first=false"}
-_WORTH_BULK = 200
 
 
 @dataclass(frozen=True)
@@ -47,17 +44,18 @@ def read_values(
     _check_convention(column, format, clues, options)
     if format.unit is None and clues.units - {None}:
         format = replace(format, unit=_first_unit(column))  # a cell in another unit is then refused
-    read = lru_cache(CELLS_PER_SLICE)(cell_reader(format))
     values: list[Value] = []
+    cache: dict[Cell, Value] = {}
     for start in range(0, len(column.cells), CELLS_PER_SLICE):
         cells = column.cells[start : start + CELLS_PER_SLICE]
-        if numbers := plain_numbers(cells, format):
-            values += numbers
-            continue
-        by_cell = _read_distinct(column, cells, format, read)
+        read, errors = read_column(cells, format, cache)
+        for position, error in errors.items():
+            raise _bad_value(column, cells[position], error)
         if format.unit == "%" and not is_type_given:
-            _check_percentages(column, by_cell)
-        values.extend(map(by_cell.__getitem__, cells))
+            _check_percentages(column, dict(zip(cells, read, strict=True)))
+        if len(cache) > CELLS_PER_SLICE:
+            cache.clear()
+        values += read
     return format, values
 
 
@@ -104,26 +102,12 @@ def _first_unit(column: ColumnCells) -> str | None:
     return next((number.unit for number in numbers if number and number.unit), None)
 
 
-def _read_distinct(
-    column: ColumnCells, cells: list[Cell], format: ColumnFormat, read: Callable[[Cell], Value]
-) -> dict[Cell, Value]:
-    distinct = dict.fromkeys(cells)
-    values: dict[Cell, Value] = {}
-    if format.type == "number" and len(distinct) > _WORTH_BULK:
-        values.update(undressed_numbers([cell for cell in distinct if type(cell) is str], format))
-    if len(distinct) > CELLS_PER_SLICE // 2:
-        read = cell_reader(format)  # cells that do not repeat gain nothing from a cache
-    cell = None
-    try:
-        for cell in filterfalse(values.__contains__, distinct):
-            values[cell] = read(cell)
-    except BadValueError as error:
-        raise column.refusal(
-            "bad_value",
-            f"{column.cite(cell)} {error}. Correct it, or read it as a blank with missing={quoted(cell)}. "
-            f"A new dataset can keep the column as written, with type={quoted(column.name + ':category')}.",
-        ) from None
-    return values
+def _bad_value(column: ColumnCells, cell: Cell, error: BadValueError) -> InvalidError:
+    return column.refusal(
+        "bad_value",
+        f"{column.cite(cell)} {error}. Correct it, or read it as a blank with missing={quoted(cell)}. "
+        f"A new dataset can keep the column as written, with type={quoted(column.name + ':category')}.",
+    )
 
 
 def _check_percentages(column: ColumnCells, values: dict[Cell, Value]) -> None:

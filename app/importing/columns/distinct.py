@@ -6,15 +6,16 @@ from functools import cached_property
 
 from app.core.table import ColumnType
 from app.core.values import category_key
+from app.core.values.columns import SEPARATOR
 from app.importing.columns.clues import FormatClues, date_clues, number_clues
-from app.importing.source import SEPARATOR, Cell
+from app.importing.source import Cell
 
 # A dictionary of this size stays in the processor's cache; one of a million cells is several times slower.
 CELLS_PER_SLICE = 20_000
 
 
 class DistinctCells:
-    """Leaves out blanks and declared missing words. Past CELLS_PER_SLICE different cells, `cells` may repeat some."""
+    """The cells but for blanks and declared missing words. In a long column, `cells` may repeat some."""
 
     def __init__(self, column: list[Cell], missing: Collection[str]) -> None:
         self._column = column

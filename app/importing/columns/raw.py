@@ -1,17 +1,19 @@
 """A file's records, turned into columns that are fetched one at a time."""
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any
 
 from app.core.values import as_text, fold
 from app.errors import InvalidError
+from app.importing.blocks import RecordBlock
 from app.importing.notes import quoted
 from app.importing.options import Limits
-from app.importing.source import SEPARATOR, Cell, RecordBlock, Source, twin_columns
-from app.importing.spool import BYTES_PER_CELL, Spool, Spooled
+from app.importing.source import Cell, Source, twin_columns
+from app.importing.spool import Spool, Spooled
 
 _PLAIN = {str, int, float, type(None)}
 
@@ -24,6 +26,8 @@ class RawColumn:
 
 
 class RawTable:
+    """The cells of a whole file, untyped. Making one reads the file, and refuses a broken record."""
+
     def __init__(self, source: Source, limits: Limits, spool: Spool, on_block: Callable[[], None]) -> None:
         self.place = source.place
         self.lines = array("q")
@@ -36,16 +40,13 @@ class RawTable:
             start = len(self.lines)
             self.lines.extend(block.lines)
             spellings: dict[str, list[str]] = {}
-            for name in source.names(block):
+            for name in block.names():
                 spellings.setdefault(fold(name), []).append(name)
             limits.check_table(len(self.lines), len(self.columns.keys() | spellings.keys()))
             for key, names in spellings.items():
                 column = self.columns.setdefault(key, RawColumn(names[0].strip() or "unnamed"))
-                cells = _merged(source, block, names)
-                try:
-                    column.pieces[start] = _spooled_texts(cells, spool)
-                except TypeError:
-                    column.pieces[start] = spool.put(self._plain(cells, column.name, start), len(cells))
+                cells = self._scalars(_merged(block, names), column.name, start)
+                column.pieces[start] = spool.put_cells(cells)
             on_block()
         if short and not source.omits_trailing_blanks:
             raise InvalidError("bad_row", short[0])
@@ -65,8 +66,11 @@ class RawTable:
     def where(self, row: int) -> str:
         return f"{self.place} {self.lines[row]}"
 
-    def _plain(self, cells: list[Any], name: str, start: int) -> list[Cell]:
-        """Spells out true and false, which in a set would pass for 1 and 0."""
+    def _scalars(self, cells: Sequence[Any], name: str, start: int) -> Sequence[Cell]:
+        """Refuses lists and objects, and spells out true and false, which in a set would pass for 1 and 0."""
+        with suppress(TypeError):
+            "".join(cells)  # the quickest proof that all are texts
+            return cells
         if set(map(type, cells)) <= _PLAIN:
             return cells
         for row, cell in enumerate(cells, start):
@@ -79,18 +83,11 @@ class RawTable:
         return [as_text(cell) if isinstance(cell, bool) else cell for cell in cells]
 
 
-def _spooled_texts(cells: list[str], spool: Spool) -> Spooled:
-    """Joined, they take a tenth of the memory and are quicker to store. Other cells raise TypeError."""
-    joined = SEPARATOR.join(cells)
-    fetch = spool.put(joined, len(joined) // BYTES_PER_CELL + 1)
-    return lambda: fetch().split(SEPARATOR)
-
-
-def _merged(source: Source, block: RecordBlock, names: list[str]) -> list[Any]:
+def _merged(block: RecordBlock, names: list[str]) -> Sequence[Any]:
     """One column from JSON keys that differ only in case or spaces."""
-    cells = source.cells(block, names[0])
+    cells = list(block.cells(names[0]))
     for name in names[1:]:
-        for position, cell in enumerate(source.cells(block, name)):
+        for position, cell in enumerate(block.cells(name)):
             if cell is not None:
                 if cells[position] is not None:
                     raise twin_columns(names[0], name)

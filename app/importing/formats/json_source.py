@@ -3,16 +3,16 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain, repeat
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import orjson
 
 from app.core.values import storable
 from app.errors import InvalidError
+from app.importing.blocks import JsonBlock
 from app.importing.options import Limits
-from app.importing.source import RecordBlock
 
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
 _SPACE = re.compile(r"\s*")
@@ -22,6 +22,8 @@ _UNPARSED = object()
 
 
 class JsonSource:
+    """The `Source` for JSON. `first` is the first block of the text."""
+
     decimal = "."
     unnamed: frozenset[str] = frozenset()
     header_line = 1
@@ -39,7 +41,7 @@ class JsonSource:
             self.place = "line"
             self._batches = _line_batches(chain([first], rest), limits)
 
-    def blocks(self) -> Iterator[RecordBlock]:
+    def blocks(self) -> Iterator[JsonBlock]:
         count = 0
         for lines, records in self._batches:
             count += len(records)
@@ -55,19 +57,7 @@ class JsonSource:
                         records[position] = {}
             if records:
                 self._limits.check_columns(max(map(len, records)))
-                yield RecordBlock(lines, records, sum(map(len, records)) + len(records), broken, {})
-
-    def names(self, block: RecordBlock) -> Sequence[str]:
-        first = block.records[0]
-        if len(set(first).union(*block.records)) == len(first):
-            return list(first)
-        return list(dict.fromkeys(chain.from_iterable(block.records)))
-
-    def cells(self, block: RecordBlock, name: str) -> list[Any]:
-        return list(map(dict.get, block.records, repeat(name)))
-
-    def dicts(self, block: RecordBlock) -> list[dict[str, object]]:
-        return block.records
+                yield JsonBlock(lines, broken, {}, records)
 
 
 Batches = Iterator[tuple[list[int], list[Any]]]

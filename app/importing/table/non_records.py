@@ -46,7 +46,7 @@ class NonRecordFinder:
         self._last_block: list[Any] = []
         self._passed = self._last_total = 0
         self._sums_left = _MAX_SUMS
-        # A row that is no record has one of these two cells blank, or its lead is in `labels` or fits STARTS or ENDS.
+        # A non-record has one of these two cells blank, or its lead is in `labels` or fits STARTS or ENDS.
         self.lead, self.second = (filled(layout.header) * 2)[:2]
         self.labels = {_label(row) for row in (layout.header, *layout.titles)}
 
@@ -150,9 +150,7 @@ class NonRecordFinder:
     @cached_property
     def _category_labels(self) -> set[str]:
         """Words for a total that records of this table start with."""
-        keys_by_row = (
-            cell_keys for cell_keys in map(_filled_keys, self._sample) if cell_keys != self._header
-        )
+        keys_by_row = (keys for keys in map(_filled_keys, self._sample) if keys != self._header)
         return {
             label
             for label, *rest in keys_by_row

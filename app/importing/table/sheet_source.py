@@ -1,21 +1,31 @@
 """The records of a sheet, without its titles, totals and notes."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, compress, repeat
-from operator import itemgetter
-from typing import Any
+from collections.abc import Collection, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
 
+from app.importing.blocks import TableBlock
 from app.importing.formats.sheet import Sheet, filled, is_filled
 from app.importing.notes import Notes
 from app.importing.options import SPARE_COLUMNS, Limits
-from app.importing.source import RecordBlock
 from app.importing.table.layout import find_layout
 from app.importing.table.non_records import ENDS, STARTS, NonRecordFinder
 
 _CELLS_PER_BLOCK = 100_000
 
 
+class _Gathered(NamedTuple):
+    """The records of a block that is not yet full, by row."""
+
+    lines: list[int]
+    records: list[list[Any]]
+    broken: dict[int, str]
+    short: dict[int, str]
+
+
 class SheetSource:
+    """The `Source` for delimited text and workbooks."""
+
     def __init__(
         self, sheet: Sheet, header_row: int | None, expected: Collection[str], limits: Limits, notes: Notes
     ) -> None:
@@ -25,8 +35,6 @@ class SheetSource:
         self.width = len(layout.names)
         self._sheet, self._layout, self._limits, self._notes = sheet, layout, limits, notes
         self._non_records = NonRecordFinder(layout)
-        self._positions = {name: position for position, name in enumerate(layout.names)}
-        self._wanted = [name not in layout.unnamed or name in expected for name in layout.names]
         self._records = self._set_aside = self._short_records = 0
         self._writes_trailing_blanks = False
 
@@ -34,22 +42,11 @@ class SheetSource:
     def omits_trailing_blanks(self) -> bool:
         return self._short_records > 1 and not self._writes_trailing_blanks
 
-    def names(self, block: RecordBlock) -> Sequence[str]:
-        return self._layout.names
-
-    def cells(self, block: RecordBlock, name: str) -> list[Any]:
-        return list(map(itemgetter(self._positions[name]), block.records))
-
-    def dicts(self, block: RecordBlock) -> list[dict[str, object]]:
-        names = list(compress(self._layout.names, self._wanted))
-        rows = block.records if all(self._wanted) else map(compress, block.records, repeat(self._wanted))
-        return list(map(dict, map(zip, repeat(names), rows)))
-
-    def blocks(self) -> Iterator[RecordBlock]:
+    def blocks(self) -> Iterator[TableBlock]:
         width, fields = self.width, self._layout.fields
         lead, second, labels = self._non_records.lead, self._non_records.second, self._non_records.labels
         size = max(_CELLS_PER_BLOCK // fields, 1)
-        block = RecordBlock([], [], 0, {}, {})
+        block = _Gathered([], [], {}, {})
         lines, records = block.lines, block.records
         for line, row in chain(self._layout.first_rows, self._sheet.rows):
             # This test runs on every row, so it only picks out those that deserve a closer look.
@@ -70,18 +67,19 @@ class SheetSource:
             records.append(row)
             if len(records) == size:
                 yield self._finished(block)
-                block = RecordBlock([], [], 0, {}, {})
+                block = _Gathered([], [], {}, {})
                 lines, records = block.lines, block.records
         if records:
             yield self._finished(block)
 
-    def _finished(self, block: RecordBlock) -> RecordBlock:
+    def _finished(self, block: _Gathered) -> TableBlock:
         self._records += len(block.records)
         self._limits.check_table(self._records, self.width)
         self._non_records.passed(block.records)
-        return block._replace(cell_count=len(block.records) * self._layout.fields)
+        columns = zip(self._layout.names, zip(*block.records, strict=False), strict=False)  # up to the width
+        return TableBlock(block.lines, block.broken, block.short, dict(columns))
 
-    def _sets_aside(self, line: int, row: list[Any], block: RecordBlock) -> bool:
+    def _sets_aside(self, line: int, row: list[Any], block: _Gathered) -> bool:
         self._limits.check_columns(len(row) - SPARE_COLUMNS)
         if row.count("") < len(row) and any(map(is_filled, row)):
             reason = self._non_records.reason(row, block.records)
@@ -92,7 +90,7 @@ class SheetSource:
         self._limits.check_non_records(self._set_aside, self._records)
         return True
 
-    def _fitted(self, line: int, row: list[Any], block: RecordBlock) -> list[Any]:
+    def _fitted(self, line: int, row: list[Any], block: _Gathered) -> list[Any]:
         """The row at the table's width. If that may put a value under the wrong name, `block` says so."""
         width, position = self.width, len(block.records)
         beside = filled(row[width:])

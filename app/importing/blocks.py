@@ -1,0 +1,59 @@
+"""A file's records, some thousands at a time: by column from a table, and as objects from JSON."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
+from typing import Any
+
+from app.importing.spool import Spool
+
+
+@dataclass(frozen=True)
+class TableBlock:
+    """`broken` and `short` say, by position, what is wrong with a record as a whole."""
+
+    lines: Sequence[int]
+    broken: dict[int, str]
+    short: dict[int, str]
+    columns: dict[str, Sequence[Any]]
+
+    def names(self) -> Sequence[str]:
+        return list(self.columns)
+
+    def cells(self, name: str) -> Sequence[Any]:
+        return self.columns[name]
+
+    def spooled(self, spool: Spool) -> Callable[[], "TableBlock"]:
+        """The function that gives the block back."""
+        if spool.has_room(size := len(self.lines) * len(self.columns)):
+            return spool.put(self, size)
+        lines, rest = spool.put(self.lines, size), replace(self, lines=(), columns={})
+        columns = {name: spool.put_cells(cells) for name, cells in self.columns.items()}
+        return lambda: replace(rest, lines=lines(), columns={name: get() for name, get in columns.items()})
+
+
+@dataclass(frozen=True)
+class JsonBlock:
+    """The same for JSON, where each record has its own names. A broken record is an empty object."""
+
+    lines: Sequence[int]
+    broken: dict[int, str]
+    short: dict[int, str]
+    records: list[dict[str, object]]
+
+    def names(self) -> Sequence[str]:
+        first = self.records[0]
+        if len(set(first).union(*self.records)) == len(first):
+            return list(first)
+        return list(dict.fromkeys(chain.from_iterable(self.records)))
+
+    def cells(self, name: str) -> Sequence[Any]:
+        return list(map(dict.get, self.records, repeat(name)))
+
+    def spooled(self, spool: Spool) -> Callable[[], "JsonBlock"]:
+        size = sum(map(len, self.records)) + len(self.records)
+        fetch = spool.put((self.lines, self.broken, self.short, self.records), size)
+        return lambda: JsonBlock(*fetch())
+
+
+RecordBlock = TableBlock | JsonBlock
