@@ -159,6 +159,9 @@ alias_changes = _numbered(
     Column("policy", Json),
     # The part of the policy that the lender set, which outlasts a change of version.
     Column("chosen_policy", Json),
+    # A shadow's answers are trials, and not the lender's decisions.
+    _required("shadow", Boolean, server_default=false()),
+    Column("note", Text),
     *_authorship(),
     Index(None, "model_id", "alias", "id"),
 )
@@ -199,8 +202,41 @@ log_index = Table(
     Column("row", Integer),
     # All that monitoring reads, so that it never touches the blocks; see core/serving/traces.py.
     _required("trace", ExactText),
+    Column("alias_change_id", Integer),
     PrimaryKeyConstraint("version_id", "application_id", "block_id", "row"),
     sqlite_with_rowid=False,
+)
+
+# The referred predictions that may still wait for a review. Made from the blocks, as the index is.
+referrals = Table(
+    "referrals",
+    metadata,
+    Column("prediction_id", ExactText, primary_key=True),
+    _required("block_id", ExactText),
+    _required("row", Integer),
+    _required("application_id", ExactText),
+    _required("alias_change_id", Integer),
+    sqlite_with_rowid=False,
+)
+
+# Only ever added to. An erasure blanks the application id, the note and the reasons.
+reviews = _numbered(
+    "reviews",
+    _required("model_id", ForeignKey("models.id")),
+    _required("prediction_id", ExactText, index=True),
+    # Copied from the prediction, so that counting and filtering reviews unpacks no block.
+    _required("version_id", Integer),
+    Column("alias_change_id", Integer),
+    Column("application_id", ExactText),
+    _required("scored_by", Text),
+    _required("original_decision", Text),
+    # The review that this one replaces.
+    Column("supersedes", Integer),
+    _required("decision", Text),
+    Column("note", Text),
+    _required("reasons", Json),
+    *_authorship(),
+    Index(None, "model_id", "created_at"),
 )
 
 outcomes = Table(
