@@ -114,6 +114,7 @@ def test_every_route_has_a_stated_role():
     assert sorted(LEAST_ROLE) == ROUTES
 
 
+@pytest.mark.both_databases
 def test_every_route_lets_in_its_role_and_no_lesser_one(clients):
     def expected(who, least):
         if least == "anyone":
@@ -127,6 +128,7 @@ def test_every_route_lets_in_its_role_and_no_lesser_one(clients):
     assert found == {(route, who): expected(who, LEAST_ROLE[route]) for route, who in cases}
 
 
+@pytest.mark.both_databases
 def test_a_key_is_shown_once_and_works_until_it_is_revoked(server, api):
     made = api.ok("POST", "/v1/keys", json={"name": new_name(), "role": "analyst"})
     holder = server.client(made["key"])
@@ -141,6 +143,7 @@ def test_a_key_is_shown_once_and_works_until_it_is_revoked(server, api):
 @pytest.mark.parametrize(
     "line", ["PUT /v1/datasets/big", "POST /v1/models/a/predictions", "POST /ui/sign-in", "GET /healthz"]
 )
+@pytest.mark.real_server
 def test_a_caller_without_a_key_cannot_make_the_service_read_a_large_body(server, line):
     address = urlsplit(server.url)
     with socket.create_connection((address.hostname, address.port), timeout=30) as connection:

@@ -8,11 +8,14 @@ from app.demo import EXAMPLE_APPLICANT, loan_book
 from tests.harness.client import refusal
 from tests.harness.wire import connect, read_reply, scoring_request, together
 
+pytestmark = pytest.mark.real_server
+
 
 def without_id(answer):
     return answer | {"id": None, "request_id": None}
 
 
+@pytest.mark.both_databases
 def test_each_request_of_a_burst_gets_the_answer_that_it_would_get_alone(server, api, model):
     scorer = server.client_with_role("scorer")
     applicants = [*loan_book.applicants(40), EXAMPLE_APPLICANT | {"home": "boat"}, {"income": "lots"}, []]

@@ -97,6 +97,7 @@ def test_what_is_no_amount_is_never_scored(api, sensitive, carrier):
 
 @pytest.mark.parametrize(("path", "write"), [*CARRIERS.values(), FORM], ids=[*CARRIERS, "form"])
 @pytest.mark.parametrize("count", [60, pytest.param(3000, marks=pytest.mark.soak)])
+@pytest.mark.both_databases
 def test_a_damaged_body_is_scored_or_refused(api, model, path, write, count):
     rng = random.Random(0)
     for _ in range(count):

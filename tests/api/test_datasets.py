@@ -11,6 +11,8 @@ from tests.harness.client import CREDIT, as_csv, new_name, refusal
 from tests.harness.server import Server, wait_until
 from tests.harness.storage import row_counts
 
+pytestmark = pytest.mark.both_databases
+
 FILES = next((Path(__file__).parents[1] / "importing").rglob("clean.csv")).parent
 SMALL = "ref,amount,home,status\nL1,100,rent,good\nL/2,250.5,own,bad\nL3,,Rent ,good\n"
 

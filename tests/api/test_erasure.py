@@ -9,6 +9,8 @@ from tests.harness.client import CREDIT, new_name, refusal
 from tests.harness.server import Server, wait_until
 from tests.harness.storage import places_holding
 
+pytestmark = pytest.mark.both_databases
+
 MARKED = {"loan_id": "zq/marker-id", "region": "zqmarker-region", "income": 9876543.21, "savings": 0.0918273}
 MARKERS = [str(value) for value in MARKED.values()]
 MODELS = [("knn", "textbook"), ("knn", "auto"), ("id3", "textbook"), ("id3", "auto"), ("forest", "auto")]

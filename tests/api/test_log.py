@@ -10,6 +10,8 @@ from app.demo import EXAMPLE_APPLICANT, loan_book
 from tests.harness.client import CREDIT, refusal
 from tests.harness.server import Server
 
+pytestmark = pytest.mark.both_databases
+
 
 def test_a_prediction_is_on_record_as_it_was_asked_and_answered(api, model):
     applicant = EXAMPLE_APPLICANT | {"home": " RENT", "income": "42000"}

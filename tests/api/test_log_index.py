@@ -15,6 +15,8 @@ from tests.harness.client import CREDIT, refusal
 from tests.harness.server import Process, Server, wait_until
 from tests.harness.storage import is_indexing, places_holding
 
+pytestmark = pytest.mark.both_databases
+
 LOG = "/v1/models/risk/predictions"
 
 
@@ -64,6 +66,7 @@ def test_an_application_is_found_before_and_after_it_is_indexed(unindexed):
     assert found() == expected
 
 
+@pytest.mark.real_server
 def test_a_worker_indexes_the_log_unasked(server, api, model):
     api.score_batch(model, loan_book.applicants(10))
     assert wait_until(lambda: not is_indexing(server))

@@ -5,6 +5,8 @@ import pytest
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from tests.harness.client import CREDIT, QUICK, new_name, refusal
 
+pytestmark = pytest.mark.both_databases
+
 STRICT = {"approve_below": 0.01, "decline_above": 0.02}
 
 

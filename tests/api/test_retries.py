@@ -1,10 +1,14 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from tests.harness.calendar import Calendar
 from tests.harness.client import CREDIT, new_name, refusal
 from tests.harness.server import Server
+
+pytestmark = pytest.mark.both_databases
 
 
 def new_key():

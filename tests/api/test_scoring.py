@@ -168,6 +168,7 @@ def test_limits_on_a_request_are_enforced(api, plain):
     refusal(api.try_score(plain, GOOD, alias="champion", version=1), 422, "invalid_request")
 
 
+@pytest.mark.both_databases
 def test_both_databases_treat_awkward_input_alike(api, plain):
     applicant = {"z": "nul\0", "a": 1.10, **GOOD}
     stored = api.read(f"/v1/predictions/{api.score(plain, applicant)['id']}")["applicant"]
@@ -182,6 +183,7 @@ def test_both_databases_treat_awkward_input_alike(api, plain):
         refusal(api.get(path), 422)
 
 
+@pytest.mark.both_databases
 def test_a_row_that_cannot_be_scored_fails_alone(api, plain):
     misspelt = {name.replace("income", "incom"): value for name, value in GOOD.items()}
     rows = [
@@ -266,6 +268,8 @@ def test_tidy_json_takes_a_shortcut_to_the_same_answers(api, model, seed):
     assert [result(api.score(model, each)) for each in singles] == list(map(result, as_lines[:40]))
 
 
+@pytest.mark.both_databases
+@pytest.mark.real_server
 def test_a_large_batch_answers_like_a_small_one(api, model):
     applicants = list(loan_book.loans(7000, seed=3))
     answers = api.score_batch(model, applicants)
@@ -322,6 +326,7 @@ def test_an_application_id_among_the_applicants_fields_is_warned_about(api, mode
     assert (answer["application_id"], warned) == (None, [("application_id", "unknown_field")])
 
 
+@pytest.mark.both_databases
 def test_a_dry_run_stores_nothing(api, model):
     assert api.score(model, EXAMPLE_APPLICANT, dry_run=True)["id"] is None
     assert api.score_batch(model, [EXAMPLE_APPLICANT], dry_run=True)[0]["id"] is None

@@ -32,6 +32,7 @@ def tensor(name, datatype, values, shape):
 
 
 @pytest.mark.parametrize(("shape", "number_type"), [([50], "FP64"), ([50, 1], "FP32")])
+@pytest.mark.real_server
 def test_tritonclient_scores_through_the_same_path_and_log(server, api, client, model, shape, number_type):
     key = {"Authorization": f"Bearer {server.client_with_role('scorer').key}"}
     assert (
@@ -59,6 +60,7 @@ def test_tritonclient_scores_through_the_same_path_and_log(server, api, client, 
     assert result.get_response()["id"] == "r1"
 
 
+@pytest.mark.real_server
 def test_the_inference_protocol_has_its_own_errors_and_stores_no_part_of_a_failure(api, client, model):
     def failure(inputs, headers):
         with pytest.raises(InferenceServerException) as caught:
@@ -92,6 +94,7 @@ def awkward_loans():
     ("file", "target", "bad"),
     [("hmeq.csv", "BAD", "1"), ("german_credit.csv", "class", "bad"), (None, "status", "default")],
 )
+@pytest.mark.both_databases
 def test_exported_sql_gives_the_services_own_probabilities(server, api, file, target, bad, preset):
     dataset = api.upload(public_file(file) if file else awkward_loans())
     version = api.train(dataset, target=target, bad_labels=[bad], preset=preset)
@@ -130,6 +133,7 @@ def test_pmml_is_served_as_a_download(api, model):
     assert (response.headers["content-type"], "<TreeModel" in response.text) == ("application/xml", True)
 
 
+@pytest.mark.real_server
 def test_a_generated_client_uploads_trains_and_scores(server, tmp_path, monkeypatch):
     (tmp_path / "openapi.json").write_text(server.api.get("/openapi.json").text)
     (tmp_path / "config.json").write_text('{"post_hooks": []}')

@@ -44,11 +44,15 @@ def refusal(response, status, code=None):
 
 
 class Api(httpx.Client):
-    def __init__(self, url, key):
+    def __init__(self, url, key, transport=None):
         self.key = key
         # All traffic is plain HTTP on loopback, and loading certificates takes longer than most tests.
         super().__init__(
-            verify=False, base_url=url, headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=330
+            verify=False,
+            base_url=url,
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            timeout=330,
+            transport=transport,
         )
 
     def ok(self, method, path, **options):

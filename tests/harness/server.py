@@ -26,6 +26,9 @@ def environment(database_url=None, **settings):
     """Settings go by their names in lower case; None leaves one unset."""
     own = {"database_url": database_url, "admin_key": ADMIN_KEY, **settings}
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("LOANLEAF_")}
+    # Both would come from the test run, and the second makes every process compile the package again.
+    for name in ("PROMETHEUS_MULTIPROC_DIR", "PYTHONDONTWRITEBYTECODE"):
+        inherited.pop(name, None)
     return inherited | {
         f"LOANLEAF_{name.upper()}": str(value) for name, value in own.items() if value is not None
     }
@@ -40,7 +43,51 @@ def wait_until(condition, seconds=60):
     return result
 
 
-class Process:
+class Program:
+    """Something that runs on `database_url`, writes `output`, and can `stop`."""
+
+    def logged(self, event):
+        """The structured log's entries of one kind."""
+        lines = self.output.splitlines(keepends=True)
+        entries = [json.loads(line) for line in lines if line.startswith("{") and line.endswith("\n")]
+        return [entry for entry in entries if entry["event"] == event]
+
+    @contextmanager
+    def database(self):
+        """A connection of the test's own, to see what is stored."""
+        database = Database(Settings(database_url=self.database_url))
+        try:
+            with database.engine.begin() as connection:
+                yield connection
+        finally:
+            database.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class Service(Program):
+    """What a real server and one in this process have in common."""
+
+    transport = None
+
+    def client(self, key):
+        self._clients.append(Api(self.url, key, self.transport))
+        return self._clients[-1]
+
+    def client_with_role(self, role, name=None):
+        return self.client(self.api.ok("POST", "/v1/keys", json={"name": name or role, "role": role})["key"])
+
+    def __exit__(self, *_):
+        for client in self._clients:
+            client.close()
+        self.stop()
+
+
+class Process(Program):
     """A command in a process group of its own, with its output in a file."""
 
     def __init__(self, folder, database_url, *arguments, command=LOANLEAF, env=None, **settings):
@@ -67,12 +114,6 @@ class Process:
     def output(self):
         return self._log.read_text()
 
-    def logged(self, event):
-        """The structured log's entries of one kind."""
-        lines = self.output.splitlines(keepends=True)
-        entries = [json.loads(line) for line in lines if line.startswith("{") and line.endswith("\n")]
-        return [entry for entry in entries if entry["event"] == event]
-
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
@@ -90,24 +131,8 @@ class Process:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
-    @contextmanager
-    def database(self):
-        """A connection of the test's own, to see what is stored."""
-        database = Database(Settings(database_url=self.database_url))
-        try:
-            with database.engine.begin() as connection:
-                yield connection
-        finally:
-            database.close()
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
-
-
-class Server(Process):
+class Server(Process, Service):
     """Ready once constructed. After a restart it has the same address, and `api` keeps working."""
 
     def __init__(self, folder, database_url, *arguments, **settings):
@@ -120,23 +145,11 @@ class Server(Process):
         super().start()
         try:
             self.url, self._command[-1] = wait_until(self._address).groups()
-            assert httpx.get(f"{self.url}/healthz", timeout=60).status_code == 200
+            assert httpx.get(f"{self.url}/healthz", timeout=60, verify=False).status_code == 200
         except BaseException:
             self.kill()
             raise
 
-    def client(self, key):
-        self._clients.append(Api(self.url, key))
-        return self._clients[-1]
-
-    def client_with_role(self, role, name=None):
-        return self.client(self.api.ok("POST", "/v1/keys", json={"name": name or role, "role": role})["key"])
-
     def _address(self):
         assert self.process.poll() is None, self.output
         return re.search(r"Loanleaf is at (http://[\d.]+:(\d+))\n", self.output)
-
-    def __exit__(self, *_):
-        for client in self._clients:
-            client.close()
-        self.stop()

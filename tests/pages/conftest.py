@@ -12,7 +12,7 @@ def visit(server):
     with ExitStack() as stack:
 
         def new_visitor(role=None):
-            visitor = stack.enter_context(Visitor(server.url))
+            visitor = stack.enter_context(Visitor(server))
             if role:
                 visitor.key = server.api.ok("POST", "/v1/keys", json={"name": new_name(role), "role": role})
                 assert visitor.sign_in(visitor.key["key"]).status_code == 303

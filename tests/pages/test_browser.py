@@ -14,6 +14,7 @@ def page():
         yield browser.new_page()
 
 
+@pytest.mark.real_server
 def test_a_person_reads_a_report_scores_and_calls_the_api(page, server, credit):
     faults, requests = [], []
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))

@@ -1,3 +1,5 @@
+import pytest
+
 from app.demo import EXAMPLE_APPLICANT
 from tests.harness.client import new_name
 
@@ -53,6 +55,7 @@ def test_a_browsers_decimal_point_holds_for_data_with_decimal_commas(visit, api)
     assert "Decision Approve" in visit("analyst").try_applicant(model, {"rate": "1.375"}).text
 
 
+@pytest.mark.both_databases
 def test_a_past_decision_shows_what_was_live_then(visit, api):
     model, application = api.train_on_loans(60)["model"], "2031/07 #1&2"
     api.promote(model, 1, policy={"approve_below": 0.11, "decline_above": 0.22})
@@ -75,6 +78,7 @@ def test_a_past_decision_shows_what_was_live_then(visit, api):
     assert application not in erased
 
 
+@pytest.mark.both_databases
 def test_a_scorer_finds_only_its_own_decisions(visit, api, credit):
     scorer, application = visit("scorer"), new_name()
     others = api.score(credit, EXAMPLE_APPLICANT, application)
@@ -83,6 +87,7 @@ def test_a_scorer_finds_only_its_own_decisions(visit, api, credit):
     assert "No decision was found" in found.text
 
 
+@pytest.mark.both_databases
 def test_older_decisions_follow_on_the_next_page(visit, api, credit):
     api.score_batch(credit, [EXAMPLE_APPLICANT | {"application_id": "again"}] * 26)
     analyst = visit("analyst")

@@ -1,6 +1,8 @@
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
+import pytest
+
 from app.demo import loan_book
 from app.web.pages.tree_picture import MAX_NODES
 from tests.data import TEXTBOOK
@@ -55,6 +57,7 @@ def test_a_report_has_only_the_parts_that_its_version_has(visit, api):
     assert "with 1 leaf," in stump.text
 
 
+@pytest.mark.both_databases
 def test_a_failed_version_says_why(visit, api):
     rows = [row | {"recovered": 90 * (row["status"] == "default")} for row in loan_book.loans(300)]
     model, dataset = new_name(), api.upload(rows)["name"]
@@ -77,6 +80,7 @@ def test_an_unfinished_version_shows_its_progress(tmp_path):
         assert "0.0% done" in Page(server.api.get("/ui/models/play/versions/1")).text
 
 
+@pytest.mark.both_databases
 def test_a_model_shows_what_is_live_and_what_was(visit, api):
     version = api.train_on_loans(60)
     api.promote(version["model"], 1, policy={"approve_below": 0.07, "decline_above": 0.255})

@@ -43,6 +43,7 @@ def test_the_cookie_is_kept_from_scripts_other_sites_and_plain_http(visit):
     assert "Secure" in behind_tls.headers["set-cookie"].split("; ")
 
 
+@pytest.mark.both_databases
 def test_a_session_ends_with_signing_out_or_with_its_key(visit, api):
     leaver, revoked = visit("analyst"), visit("analyst")
     kept = {"Cookie": f"loanleaf_session={leaver.cookies['loanleaf_session']}"}

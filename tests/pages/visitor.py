@@ -40,8 +40,8 @@ class Page(HTMLParser):
 
 
 class Visitor(httpx.Client):
-    def __init__(self, url):
-        super().__init__(base_url=url, timeout=60)
+    def __init__(self, server):
+        super().__init__(base_url=server.url, transport=server.transport, verify=False, timeout=60)
 
     def open(self, path, status=200, **params):
         response = self.get(path, params=params or None, follow_redirects=True)
