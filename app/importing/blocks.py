@@ -1,18 +1,25 @@
 """A file's records, some thousands at a time: by column from a table, and as objects from JSON."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import Any
 
-from app.importing.spool import Spool
+from app.importing.spool import BYTES_PER_CELL, Spool
+
+# Long rows make a block shorter: it ends with the row that brings it to this length.
+CHARACTERS_PER_BLOCK = 2**21
 
 
 @dataclass(frozen=True)
 class TableBlock:
-    """`broken` and `short` say, by position, what is wrong with a record as a whole."""
+    """Consecutive records of a table. Each has its line or row in `lines`, and its characters in `lengths`.
+
+    `broken` and `short` say, by position, what is wrong with a record as a whole.
+    """
 
     lines: Sequence[int]
+    lengths: Sequence[int]
     broken: dict[int, str]
     short: dict[int, str]
     columns: dict[str, Sequence[Any]]
@@ -25,11 +32,17 @@ class TableBlock:
 
     def spooled(self, spool: Spool) -> Callable[[], "TableBlock"]:
         """The function that gives the block back."""
-        if spool.has_room(size := len(self.lines) * len(self.columns)):
+        size = len(self.lines) * len(self.columns) + sum(self.lengths) // BYTES_PER_CELL
+        if spool.has_room(size):
             return spool.put(self, size)
-        lines, rest = spool.put(self.lines, size), replace(self, lines=(), columns={})
+        head = spool.put((self.lines, self.lengths, self.broken, self.short), len(self.lines))
         columns = {name: spool.put_cells(cells) for name, cells in self.columns.items()}
-        return lambda: replace(rest, lines=lines(), columns={name: get() for name, get in columns.items()})
+
+        def fetch() -> TableBlock:
+            lines, lengths, broken, short = head()
+            return TableBlock(lines, lengths, broken, short, {name: get() for name, get in columns.items()})
+
+        return fetch
 
 
 @dataclass(frozen=True)
@@ -37,6 +50,7 @@ class JsonBlock:
     """The same for JSON, where each record has its own names. A broken record is an empty object."""
 
     lines: Sequence[int]
+    lengths: Sequence[int]
     broken: dict[int, str]
     short: dict[int, str]
     records: list[dict[str, object]]
@@ -51,8 +65,8 @@ class JsonBlock:
         return list(map(dict.get, self.records, repeat(name)))
 
     def spooled(self, spool: Spool) -> Callable[[], "JsonBlock"]:
-        size = sum(map(len, self.records)) + len(self.records)
-        fetch = spool.put((self.lines, self.broken, self.short, self.records), size)
+        size = sum(map(len, self.records)) + len(self.records) + sum(self.lengths) // BYTES_PER_CELL
+        fetch = spool.put((self.lines, self.lengths, self.broken, self.short, self.records), size)
         return lambda: JsonBlock(*fetch())
 
 

@@ -1,13 +1,15 @@
 """A batch's rows in chunks of the size that the caller asks for, with their cells by column."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
-from typing import Any
+from itertools import accumulate, repeat
+from typing import Any, TypeVar
 
-from app.core.chunks import in_chunks
-from app.importing.blocks import JsonBlock, TableBlock
+from app.importing.blocks import CHARACTERS_PER_BLOCK, JsonBlock, TableBlock
+
+B = TypeVar("B", TableBlock, JsonBlock)
 
 
 @dataclass(frozen=True)
@@ -50,27 +52,29 @@ def table_chunks(
     blocks: Iterable[TableBlock], size: int, left_out: Collection[str], accepts_short: bool
 ) -> Iterator[ColumnChunk]:
     """`left_out` names the columns to drop. A short record is a broken one unless `accepts_short`."""
-    rest = None
-    for block in blocks:
-        names = tuple(name for name in block.columns if name not in left_out)
-        faults = block.broken if accepts_short else block.broken | block.short
-        irregular: dict[int, RawRecord] = {at: BrokenRow(detail) for at, detail in faults.items()}
-        whole = ColumnChunk(len(block.lines), names, list(map(block.cells, names)), irregular)
-        start = 0
-        while start < whole.size:
-            chunk = _slice(whole, start, start + size - (rest.size if rest else 0))
-            start += chunk.size
-            rest = _joined(rest, chunk) if rest else chunk
-            if rest.size == size:
-                yield rest
-                rest = None
-    if rest:
-        yield rest
+    for parts in _parts_of_chunks(blocks, size):
+        names = tuple(name for name in parts[0][0].columns if name not in left_out)
+        columns: list[Any] = [[] for _ in names]
+        irregular: dict[int, RawRecord] = {}
+        count = 0
+        for block, start, stop in parts:
+            for name, cells in zip(names, columns, strict=True):
+                cells += block.columns[name][start:stop]
+            faults = block.broken if accepts_short else block.broken | block.short
+            for position in filter(faults.__contains__, range(start, stop) if faults else ()):
+                irregular[count + position - start] = BrokenRow(faults[position])
+            count += stop - start
+        yield ColumnChunk(count, names, columns, irregular)
 
 
 def json_chunks(blocks: Iterable[JsonBlock], size: int) -> Iterator[ColumnChunk]:
     """A chunk's names are the keys that most of its records have."""
-    for records in in_chunks(chain.from_iterable(map(_json_records, blocks)), size):
+    for parts in _parts_of_chunks(blocks, size):
+        records: list[Any] = [
+            BrokenRow(block.broken[position]) if position in block.broken else block.records[position]
+            for block, start, stop in parts
+            for position in range(start, stop)
+        ]
         keys = [tuple(record) if isinstance(record, dict) else None for record in records]
         names = Counter(keys).most_common(1)[0][0] or ()
         irregular = {at: records[at] for at, own in enumerate(keys) if own != names}
@@ -79,20 +83,19 @@ def json_chunks(blocks: Iterable[JsonBlock], size: int) -> Iterator[ColumnChunk]
         yield ColumnChunk(len(records), names, list(zip(*rows, strict=True)), irregular)
 
 
-def _json_records(block: JsonBlock) -> list[Any]:
-    records: list[RawRecord] = list(block.records)
-    for position, detail in block.broken.items():
-        records[position] = BrokenRow(detail)
-    return records
-
-
-def _slice(chunk: ColumnChunk, start: int, stop: int) -> ColumnChunk:
-    positions = range(start, min(stop, chunk.size))
-    irregular = {at - start: chunk.irregular[at] for at in filter(chunk.irregular.__contains__, positions)}
-    return ColumnChunk(len(positions), chunk.names, [cells[start:stop] for cells in chunk.columns], irregular)
-
-
-def _joined(first: ColumnChunk, second: ColumnChunk) -> ColumnChunk:
-    columns = zip(first.columns, second.columns, strict=True)
-    irregular = first.irregular | {first.size + at: row for at, row in second.irregular.items()}
-    return ColumnChunk(first.size + second.size, first.names, [[*a, *b] for a, b in columns], irregular)
+def _parts_of_chunks(blocks: Iterable[B], size: int) -> Iterator[list[tuple[B, int, int]]]:
+    """For each chunk, the blocks that it takes rows from, with the start and stop in each."""
+    parts: list[tuple[B, int, int]] = []
+    rows = characters = 0
+    for block in blocks:
+        offsets, start = [0, *accumulate(block.lengths)], 0
+        while start < len(block.lines):
+            full_at = bisect_left(offsets, offsets[start] + CHARACTERS_PER_BLOCK - characters)
+            stop = min(start + size - rows, full_at, len(block.lines))
+            parts.append((block, start, stop))
+            rows, characters, start = rows + stop - start, characters + offsets[stop] - offsets[start], stop
+            if rows == size or characters >= CHARACTERS_PER_BLOCK:
+                yield parts
+                parts, rows, characters = [], 0, 0
+    if parts:
+        yield parts

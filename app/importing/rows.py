@@ -34,7 +34,7 @@ class Rows:
     _left_out: Collection[str]
 
     def column_chunks(self, size: int) -> Iterator[ColumnChunk]:
-        """All the rows in order, `size` at a time. It may be called again."""
+        """All the rows in order, `size` at a time, or fewer where they pass about 2 MB."""
         blocks = (fetch() for fetch in self._blocks)
         if isinstance(self._source, JsonSource):
             return json_chunks(blocks, size)

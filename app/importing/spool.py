@@ -12,7 +12,7 @@ from app.core.values.columns import SEPARATOR
 Spooled = Callable[[], Any]
 
 # About what a cell takes as an object of its own.
-_BYTES_PER_CELL = 50
+BYTES_PER_CELL = 50
 _MAX_CELLS_IN_MEMORY = 1_000_000
 
 
@@ -34,7 +34,7 @@ class Spool:
             joined = SEPARATOR.join(cells)
         except TypeError:
             return self.put(cells, len(cells))
-        fetch = self.put(joined, len(joined) // _BYTES_PER_CELL + 1)
+        fetch = self.put(joined, len(joined) // BYTES_PER_CELL + 1)
         return lambda: fetch().split(SEPARATOR)
 
     def put(self, plain_data: Any, cells: int) -> Spooled:

@@ -85,3 +85,11 @@ def test_json_records_with_other_keys_stand_apart():
     (chunk,) = chunks_of('[{"a": 1}, {"a": 2, "b": null}, 5, {"a": 3, "b": "x"}]', 10)
     assert (chunk.names, chunk.columns[0][1::2], list(chunk.irregular)) == (("a", "b"), (2, 3), [0, 2])
     assert chunk.record(0) == {"a": 1}
+
+
+@pytest.mark.parametrize("row", ["{n},{text}", '{{"n": {n}, "note": "{text}"}}'])
+def test_long_rows_come_in_shorter_chunks(row):
+    lines = [row.format(n=n, text="x" * 100_000) for n in range(100)]
+    sizes = [chunk.size for chunk in chunks_of("\n".join(["n,note"] * (row[1] == "n") + lines), 1000)]
+    assert sum(sizes) == 100
+    assert max(sizes) < 35

@@ -31,6 +31,8 @@ class JsonSource:
 
     def __init__(self, first: str, rest: Iterator[str], limits: Limits) -> None:
         self._limits = limits
+        self._unclaimed = len(first)
+        rest = self._measured(rest)
         start = _skip_space(first, 0)
         self.place = "record"
         if first[start] == "[":
@@ -57,7 +59,14 @@ class JsonSource:
                         records[position] = {}
             if records:
                 self._limits.check_columns(max(map(len, records)))
-                yield JsonBlock(lines, broken, {}, records)
+                # Each record is given the block's mean length, which is near enough to bound a chunk.
+                lengths, self._unclaimed = [self._unclaimed // len(records)] * len(records), 0
+                yield JsonBlock(lines, lengths, broken, {}, records)
+
+    def _measured(self, texts: Iterator[str]) -> Iterator[str]:
+        for text in texts:
+            self._unclaimed += len(text)
+            yield text
 
 
 Batches = Iterator[tuple[list[int], list[Any]]]

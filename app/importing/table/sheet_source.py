@@ -1,10 +1,10 @@
 """The records of a sheet, without its titles, totals and notes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
-from app.importing.blocks import TableBlock
+from app.importing.blocks import CHARACTERS_PER_BLOCK, TableBlock
 from app.importing.formats.sheet import Sheet, filled, is_filled
 from app.importing.notes import Notes
 from app.importing.options import SPARE_COLUMNS, Limits
@@ -18,6 +18,7 @@ class _Gathered(NamedTuple):
     """The records of a block that is not yet full, by row."""
 
     lines: list[int]
+    lengths: list[int]
     records: list[list[Any]]
     broken: dict[int, str]
     short: dict[int, str]
@@ -46,8 +47,9 @@ class SheetSource:
         width, fields = self.width, self._layout.fields
         lead, second, labels = self._non_records.lead, self._non_records.second, self._non_records.labels
         size = max(_CELLS_PER_BLOCK // fields, 1)
-        block = _Gathered([], [], {}, {})
-        lines, records = block.lines, block.records
+        block, room = _Gathered([], [], [], {}, {}), CHARACTERS_PER_BLOCK
+        lines, lengths, records, _, _ = block
+        as_text = _joined_texts if self._sheet.is_workbook else "".join
         for line, row in chain(self._layout.first_rows, self._sheet.rows):
             # This test runs on every row, so it only picks out those that deserve a closer look.
             if (
@@ -65,10 +67,11 @@ class SheetSource:
                 self._writes_trailing_blanks = True
             lines.append(line)
             records.append(row)
-            if len(records) == size:
+            lengths.append(length := len(as_text(row)))
+            if (room := room - length) <= 0 or len(records) == size:
                 yield self._finished(block)
-                block = _Gathered([], [], {}, {})
-                lines, records = block.lines, block.records
+                block, room = _Gathered([], [], [], {}, {}), CHARACTERS_PER_BLOCK
+                lines, lengths, records, _, _ = block
         if records:
             yield self._finished(block)
 
@@ -77,7 +80,7 @@ class SheetSource:
         self._limits.check_table(self._records, self.width)
         self._non_records.passed(block.records)
         columns = zip(self._layout.names, zip(*block.records, strict=False), strict=False)  # up to the width
-        return TableBlock(block.lines, block.broken, block.short, dict(columns))
+        return TableBlock(block.lines, block.lengths, block.broken, block.short, dict(columns))
 
     def _sets_aside(self, line: int, row: list[Any], block: _Gathered) -> bool:
         self._limits.check_columns(len(row) - SPARE_COLUMNS)
@@ -111,3 +114,7 @@ class SheetSource:
         elif row[width - 1] == "":
             self._writes_trailing_blanks = True
         return row[:width] + [""] * (width - len(row))
+
+
+def _joined_texts(row: Iterable[Any]) -> str:
+    return "".join(cell for cell in row if isinstance(cell, str))
