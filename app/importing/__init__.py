@@ -2,7 +2,7 @@
 
 from app.importing.chunks import BrokenRow, ColumnChunk
 from app.importing.columns.bulk import read_column
-from app.importing.columns.summary import ColumnInfo, describe_columns
+from app.importing.columns.summary import ColumnInfo, ValueCounts, count_columns, value_key
 from app.importing.dataset import TypedTable, read_dataset
 from app.importing.notes import FileWarning, Skipped
 from app.importing.opening import is_packed
@@ -22,9 +22,11 @@ __all__ = [
     "Rows",
     "Skipped",
     "TypedTable",
-    "describe_columns",
+    "ValueCounts",
+    "count_columns",
     "is_packed",
     "read_column",
     "read_dataset",
     "read_rows",
+    "value_key",
 ]

@@ -17,7 +17,7 @@ from app.importing.columns.distinct import DistinctCells
 from app.importing.columns.inference import infer_type
 from app.importing.columns.raw import RawTable
 from app.importing.columns.selection import column_named, in_known_order, kept_columns
-from app.importing.columns.summary import ColumnInfo, describe
+from app.importing.columns.summary import ColumnInfo, ValueCounts, count_values, describe
 from app.importing.notes import FileWarning, Notes, Skipped
 from app.importing.opening import open_source, unpacked
 from app.importing.options import Limits, ReadOptions
@@ -35,6 +35,10 @@ class TypedTable:
     skipped: list[Skipped]
     warnings: list[FileWarning]
     _pieces: list[list[Spooled]]
+    _counts: list[Spooled]
+
+    def value_counts(self) -> Iterator[ValueCounts]:
+        return (ValueCounts(*fetch()) for fetch in self._counts)
 
     def chunks(self, size: int) -> Iterator[list[Sequence[Value]]]:
         blocks = zip(*self._pieces, strict=True)
@@ -91,7 +95,7 @@ def _read(
     settle = new_formats if known is None else later_formats
     formats = settle(known or formats, clues, options, source.decimal)
 
-    infos, pieces = [], []
+    infos, pieces, counted = [], [], []
     step = max(_CELLS_PER_BLOCK // len(columns), 1)
     for name, column in columns.items():
         cells = ColumnCells(name, table.cells(column), table.where)
@@ -99,13 +103,15 @@ def _read(
             format, values = ColumnFormat("text"), read_ids(cells)
         else:
             format, values = read_values(cells, formats[name], clues[name], options, name in types)
+        counts = count_values(format.type, values)
         infos.append(
-            describe(name, known[name], values) if known else _with_scale(describe(name, format, values))
+            describe(name, known[name], counts) if known else _with_scale(describe(name, format, counts))
         )
+        counted.append(spool.put(tuple(counts), len(counts.keys)))
         pieces.append([spool.put(values[at : at + step], step) for at in range(0, len(values), step)])
-        del cells, values
+        del cells, values, counts
         progress(0.65 + 0.35 * len(infos) / len(columns))
-    return TypedTable(infos, len(table.lines), id_name, notes.skipped, notes.warnings, pieces)
+    return TypedTable(infos, len(table.lines), id_name, notes.skipped, notes.warnings, pieces, counted)
 
 
 def _inspect(

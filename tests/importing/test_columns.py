@@ -4,7 +4,8 @@ import pytest
 
 from app.core.values import ColumnFormat, cell_reader
 from app.errors import InvalidError
-from app.importing import ReadOptions, describe_columns
+from app.importing import ReadOptions, count_columns
+from app.importing.columns.summary import describe
 from tests.importing.reading import FILES, column_of, read, refusal
 
 AMOUNTS = [str(900 + 37 * n) for n in range(30)]
@@ -135,9 +136,9 @@ def test_an_append_takes_the_datasets_order_and_types():
 
 def test_stored_rows_are_described_as_their_file_was():
     table = read(FILES / "report.csv")
-    assert describe_columns(table.formats, [table.rows[:1], [], table.rows[1:]]) == list(
-        table.columns.values()
-    )
+    types = [format.type for format in table.formats.values()]
+    counts = count_columns(types, [table.rows[:1], [], table.rows[1:]])
+    assert list(map(describe, table.formats, table.formats.values(), counts)) == list(table.columns.values())
 
 
 @pytest.mark.parametrize(

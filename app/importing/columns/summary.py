@@ -1,13 +1,19 @@
-"""The figures that describe a typed column."""
+"""The different values of a typed column, and the figures that describe it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
-from app.core.table import Row, Value
+from app.core.table import ColumnType, Row, Value
 from app.core.values import ColumnFormat, category_key
 from app.importing.spool import Spool, Spooled
+
+# A longer text is known by its SHA-256, which has this many digits.
+_MAX_KEY_LENGTH = 64
 
 
 @dataclass(frozen=True)
@@ -22,27 +28,49 @@ class ColumnInfo:
     max: float | None = None
 
 
-def describe(name: str, format: ColumnFormat, values: list[Value]) -> ColumnInfo:
-    distinct: set[Any] = set(values)
-    missing = values.count(None) if None in distinct else 0
-    distinct.discard(None)
-    if format.type == "category":
-        distinct = set(map(category_key, distinct))
-    low, high = (min(distinct), max(distinct)) if format.type == "number" and distinct else (None, None)
-    return ColumnInfo(name, format, missing, len(distinct), low, high)
+class ValueCounts(NamedTuple):
+    """A column's blanks, the sorted keys of its other values, and how many cells have each."""
+
+    missing: int
+    keys: list[Any]
+    counts: list[int]
 
 
-def describe_columns(
-    formats: Mapping[str, ColumnFormat], chunks: Iterable[Sequence[Row]]
-) -> list[ColumnInfo]:
-    """For rows that are typed already, in the order of `formats`. One column is in memory at a time."""
+def value_key(column_type: ColumnType, value: Any) -> Any:
+    """What equal values share. It is stored with each dataset, so a change here needs a migration."""
+    if column_type == "number":
+        return value
+    key = category_key(value) if column_type == "category" else value
+    return hashlib.sha256(key.encode()).hexdigest() if len(key) > _MAX_KEY_LENGTH else key
+
+
+def count_values(column_type: ColumnType, values: Iterable[Value]) -> ValueCounts:
+    counts: Counter[Any] = Counter(values)
+    missing = counts.pop(None, 0)
+    if column_type == "category" or (
+        column_type != "number" and max(map(len, counts), default=0) > _MAX_KEY_LENGTH
+    ):
+        spellings, counts = counts, Counter()
+        for value, count in spellings.items():
+            counts[value_key(column_type, value)] += count
+    keys = sorted(counts)
+    is_unique = counts.total() == len(keys)
+    return ValueCounts(missing, keys, [1] * len(keys) if is_unique else list(map(counts.__getitem__, keys)))
+
+
+def count_columns(types: Sequence[ColumnType], chunks: Iterable[Sequence[Row]]) -> Iterator[ValueCounts]:
+    """`count_values` for each column of typed rows. One column is in memory at a time."""
     with ExitStack() as cleanup:
         spool = Spool(cleanup)
-        columns: list[list[Spooled]] = [[] for _ in formats]
+        columns: list[list[Spooled]] = [[] for _ in types]
         for chunk in filter(None, chunks):
             for pieces, values in zip(columns, zip(*chunk, strict=True), strict=True):
                 pieces.append(spool.put(values, len(values)))
-        return [
-            describe(name, format, [value for fetch in pieces for value in fetch()])
-            for (name, format), pieces in zip(formats.items(), columns, strict=True)
-        ]
+        for column_type, pieces in zip(types, columns, strict=True):
+            yield count_values(column_type, chain.from_iterable(fetch() for fetch in pieces))
+
+
+def describe(name: str, format: ColumnFormat, values: ValueCounts) -> ColumnInfo:
+    keys = values.keys
+    low, high = (keys[0], keys[-1]) if format.type == "number" and keys else (None, None)
+    return ColumnInfo(name, format, values.missing, len(keys), low, high)

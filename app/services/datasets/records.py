@@ -10,7 +10,8 @@ from sqlalchemy import Connection, delete, func, select
 from app.core.learner import Progress
 from app.core.table import Column, Table, Value
 from app.core.values import ColumnFormat, category_key
-from app.importing import describe_columns
+from app.importing import count_columns
+from app.importing.columns import summary
 from app.schemas.datasets import DatasetColumn
 from app.services.jobs.queue import Attempt
 from app.store.bulk import insert_rows
@@ -49,7 +50,8 @@ def read(database: Database, dataset_id: int, last_position: int) -> Iterator[Ch
 
 
 def describe(formats: Mapping[str, ColumnFormat], chunks: Iterable[Chunk]) -> list[DatasetColumn]:
-    return list(map(DatasetColumn.of, describe_columns(formats, (chunk.rows for chunk in chunks))))
+    counts = count_columns([format.type for format in formats.values()], (chunk.rows for chunk in chunks))
+    return list(map(DatasetColumn.of, map(summary.describe, formats, formats.values(), counts)))
 
 
 def write(
