@@ -87,6 +87,7 @@ def _parts_of_chunks(blocks: Iterable[B], size: int) -> Iterator[list[tuple[B, i
     """For each chunk, the blocks that it takes rows from, with the start and stop in each."""
     parts: list[tuple[B, int, int]] = []
     rows = characters = 0
+    block: B
     for block in blocks:
         offsets, start = [0, *accumulate(block.lengths)], 0
         while start < len(block.lines):
