@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Otherwise each process of a test run would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint soak bench
 
 ## Serve the demo. ARGS="--port 9000" passes options on.
@@ -8,7 +11,7 @@ run: .venv/made-run
 	$(BIN)/loanleaf serve --demo $(ARGS)
 
 test: .venv/made-test
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/made-lint
 	$(BIN)/ruff check .

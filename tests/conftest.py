@@ -1,5 +1,6 @@
 """Where a test runs. `server` and `api` are in this process and on SQLite, unless a marker asks for more."""
 
+import gc
 import os
 import time
 from contextlib import ExitStack
@@ -49,6 +50,7 @@ def pytest_collection_modifyitems(config, items):
         config.hook.pytest_deselected(items=[item for item in items if data.is_needed_by(item)])
         items[:] = [item for item in items if not data.is_needed_by(item)]
     items.sort(key=place)
+    gc.freeze()  # as the service does: what is loaded by now need not be looked through again
 
 
 @pytest.hookimpl(wrapper=True)
@@ -108,6 +110,12 @@ def new_database(_empty_database, dialect):
 def database_url(new_database):
     """An empty database. A test that uses it runs on both."""
     return new_database()
+
+
+@pytest.fixture
+def empty_url(_empty_database, dialect):
+    """An empty database: SQLite, and Postgres too if the test is marked `both_databases`."""
+    return _empty_database(dialect)
 
 
 @pytest.fixture

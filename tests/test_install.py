@@ -12,7 +12,8 @@ from tests.harness.server import Server
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_wheel_serves_from_an_empty_folder(tmp_path):
+def test_the_wheel_serves_from_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     subprocess.run(
         [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
     )

@@ -7,8 +7,8 @@ import pytest
 
 from app.demo import loan_book
 from tests.data import public_file
-from tests.harness.client import CREDIT, as_csv, new_name, refusal
-from tests.harness.server import Server, wait_until
+from tests.harness.client import QUICK, as_csv, new_name, refusal
+from tests.harness.server import wait_until
 from tests.harness.storage import row_counts
 
 pytestmark = pytest.mark.both_databases
@@ -87,21 +87,21 @@ def test_options_reach_the_reader(api):
     )
 
 
-def test_a_refused_file_leaves_nothing_behind(tmp_path, database_url):
-    with Server(tmp_path, database_url, max_upload_bytes=100_000, max_rows=50) as server:
-        before = row_counts(server)
-        for content, status in [
-            ((FILES / "open_quote.csv").read_bytes(), 422),
-            (b"", 422),
-            (b"a,b\n" + b"1,2\n" * 51, 422),
-            (gzip.compress(b"a,b\n" + b"1" * 10**7), 422),
-            (b"x" * 100_001, 413),
-            (iter([b"x" * 60_000] * 2), 413),
-        ]:
-            refusal(server.api.put("/v1/datasets/refused", content=content), status)
-            refusal(server.api.get("/v1/datasets/refused"), 404)
-        assert row_counts(server) == before
-        assert server.api.upload(SMALL, "refused")["rows"] == 3
+def test_a_refused_file_leaves_nothing_behind(start):
+    server = start(max_upload_bytes=100_000, max_rows=50)
+    before = row_counts(server)
+    for content, status in [
+        ((FILES / "open_quote.csv").read_bytes(), 422),
+        (b"", 422),
+        (b"a,b\n" + b"1,2\n" * 51, 422),
+        (gzip.compress(b"a,b\n" + b"1" * 10**7), 422),
+        (b"x" * 100_001, 413),
+        (iter([b"x" * 60_000] * 2), 413),
+    ]:
+        refusal(server.api.put("/v1/datasets/refused", content=content), status)
+        refusal(server.api.get("/v1/datasets/refused"), 404)
+    assert row_counts(server) == before
+    assert server.api.upload(SMALL, "refused")["rows"] == 3
 
 
 def test_a_caller_that_does_not_wait_is_told_where_to_poll(api):
@@ -138,10 +138,10 @@ def test_appends_that_arrive_together_all_land(api):
 def test_a_version_is_trained_on_the_records_of_the_time_it_was_asked_for(api):
     rows = list(loan_book.loans(300))
     name, model = api.upload(rows[:200])["name"], new_name()
-    asked = api.post(f"/v1/models/{model}/versions", json={"dataset": name, **CREDIT}, params={"wait": 0})
+    asked = api.post(f"/v1/models/{model}/versions", json={"dataset": name, **QUICK}, params={"wait": 0})
     api.ok("POST", f"/v1/datasets/{name}/records", content=as_csv(rows[200:]))
     assert wait_until(lambda: api.read(asked.headers["location"])["rows"]) == 200
-    assert api.train(name, model, **CREDIT)["rows"] == 300
+    assert api.train(name, model, **QUICK)["rows"] == 300
 
 
 def test_a_dataset_cannot_be_deleted_from_under_its_versions(api):
@@ -162,9 +162,7 @@ def test_a_form_upload_is_told_to_send_the_file_itself(api):
     ("file", "target", "bad"),
     [("german_credit.csv", "class", "bad"), ("taiwan_default.csv", "default_payment_next_month", "1")],
 )
-def test_real_files_score_the_same_alone_in_a_batch_and_after_a_restart(
-    tmp_path, database_url, file, target, bad
-):
+def test_real_files_score_the_same_alone_in_a_batch_and_after_a_restart(start, file, target, bad):
     def answers():
         return [
             [each["probability_bad"] for each in server.api.score_batch("risk", sample, version=number)]
@@ -172,20 +170,18 @@ def test_real_files_score_the_same_alone_in_a_batch_and_after_a_restart(
         ]
 
     sample = b"".join(public_file(file).read_bytes().splitlines(keepends=True)[:201])
-    with Server(tmp_path, database_url) as server:
-        server.api.upload(public_file(file), "loans")
-        for algorithm in ("id3", "knn"):
-            server.api.train(
-                "loans", "risk", target=target, bad_labels=[bad], algorithm=algorithm, preset="textbook"
-            )
-        first = answers()
-        applicants = [
-            each["values"] for each in server.api.read("/v1/datasets/loans/records", limit=20)["items"]
-        ]
-        for number, in_batch in enumerate(first, 1):
-            assert [
-                server.api.score("risk", each, version=number)["probability_bad"] for each in applicants
-            ] == in_batch[:20]
-        assert server.stop() == 0
-        server.start()
-        assert answers() == first
+    server = start()
+    server.api.upload(public_file(file), "loans")
+    for algorithm in ("id3", "knn"):
+        server.api.train(
+            "loans", "risk", target=target, bad_labels=[bad], algorithm=algorithm, preset="textbook"
+        )
+    first = answers()
+    applicants = [each["values"] for each in server.api.read("/v1/datasets/loans/records", limit=20)["items"]]
+    for number, in_batch in enumerate(first, 1):
+        assert [
+            server.api.score("risk", each, version=number)["probability_bad"] for each in applicants
+        ] == in_batch[:20]
+    server.stop()
+    server = start(server.database_url)
+    assert answers() == first

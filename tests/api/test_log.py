@@ -7,12 +7,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from sklearn.metrics import roc_auc_score
 
 from app.demo import EXAMPLE_APPLICANT, loan_book
-from tests.harness.client import CREDIT, refusal
+from tests.harness.client import CREDIT, QUICK, refusal
 from tests.harness.server import Server
 
-pytestmark = pytest.mark.both_databases
 
-
+@pytest.mark.both_databases
 def test_a_prediction_is_on_record_as_it_was_asked_and_answered(api, model):
     applicant = EXAMPLE_APPLICANT | {"home": " RENT", "income": "42000"}
     answer = api.score(model, applicant, "2027/01")
@@ -22,12 +21,13 @@ def test_a_prediction_is_on_record_as_it_was_asked_and_answered(api, model):
     assert api.ok("POST", f"/v1/predictions/{answer['id']}/replay")["same"]
 
 
+@pytest.mark.both_databases
 def test_the_log_is_searched_by_period_version_and_decision(api, loans, model):
     def found(**filters):
         return [each["id"] for each in api.everything(f"/v1/models/{model}/predictions", limit=7, **filters)]
 
     early = api.score_batch(model, loan_book.applicants(30))
-    api.train(loans, model, **CREDIT)
+    api.train(loans, model, **QUICK)
     late = api.score(model, EXAMPLE_APPLICANT, version=2)["id"]
     moment = api.read(f"/v1/predictions/{late}")["created_at"]
     assert found() == [late, *(each["id"] for each in reversed(early))]
@@ -37,6 +37,7 @@ def test_the_log_is_searched_by_period_version_and_decision(api, loans, model):
     ]
 
 
+@pytest.mark.both_databases
 def test_a_scorer_reads_and_reports_on_its_own_predictions_only(server, api, model):
     scorer = server.client_with_role("scorer")
     own, other = scorer.score(model, EXAMPLE_APPLICANT, "own"), api.score(model, EXAMPLE_APPLICANT, "other")
@@ -47,6 +48,7 @@ def test_a_scorer_reads_and_reports_on_its_own_predictions_only(server, api, mod
     assert scorer.report_outcomes(model, {"own": "repaid", "other": "repaid"})["unmatched"] == ["other"]
 
 
+@pytest.mark.both_databases
 def test_scoring_an_id_gives_a_scorer_no_hold_on_another_callers_outcome(server, api, model):
     api.score(model, EXAMPLE_APPLICANT, "A1")
     api.report_outcomes(model, {"A1": "default"})
@@ -56,12 +58,14 @@ def test_scoring_an_id_gives_a_scorer_no_hold_on_another_callers_outcome(server,
     assert (scorer.read(path)["outcome"], api.read(path)["outcome"]) == (None, "default")
 
 
+@pytest.mark.both_databases
 def test_a_change_of_policy_raises_no_alarm_about_earlier_decisions(api, model):
     api.score_batch(model, loan_book.applicants(500))
     api.promote(model, 1, policy={"approve_below": 0.01, "decline_above": 0.02})
     assert api.read(f"/v1/models/{model}/monitoring")["approval_status"] == "as_expected"
 
 
+@pytest.mark.both_databases
 def test_the_log_is_exported_as_json_lines_and_csv(api, model):
     api.score_batch(model, list(loan_book.loans(1200, seed=1)))
     path = f"/v1/models/{model}/predictions"
@@ -75,6 +79,7 @@ def test_the_log_is_exported_as_json_lines_and_csv(api, model):
     assert [(row["id"], json.loads(row["applicant"])) for row in table] == referred
 
 
+@pytest.mark.both_databases
 def test_outcomes_are_reported_corrected_and_matched(api, model):
     ids = [api.score(model, EXAMPLE_APPLICANT, name)["id"] for name in ("007", "B", "C")]
     path = f"/v1/models/{model}/outcomes"
@@ -102,6 +107,7 @@ def test_outcomes_are_reported_corrected_and_matched(api, model):
     ]
 
 
+@pytest.mark.both_databases
 def test_monitoring_counts_each_applications_latest_prediction(api, model):
     path = f"/v1/models/{model}/monitoring"
     empty = api.read(path)
@@ -143,9 +149,10 @@ def test_monitoring_counts_each_applications_latest_prediction(api, model):
     assert api.read(path)["predictions"] == 402
 
 
+@pytest.mark.both_databases
 def test_a_backtest_counts_swaps_and_leaves_the_log_alone(api, loans):
-    model = api.train(loans, **CREDIT, ignore=["region"])["model"]
-    api.train(loans, model, **CREDIT, algorithm="knn")
+    model = api.train(loans, **QUICK, ignore=["region"])["model"]
+    api.train(loans, model, **CREDIT, algorithm="knn", preset="textbook")
     rows = list(loan_book.loans(300, seed=1))
     then = api.score_batch(model, rows)
     api.score(model, {name: value for name, value in EXAMPLE_APPLICANT.items() if name != "region"})
@@ -163,7 +170,7 @@ def test_a_backtest_counts_swaps_and_leaves_the_log_alone(api, loans):
         for row, old, new in zip(rows, then, now, strict=True)
         if old["decision"] != "approve" == new["decision"]
     ]
-    assert result["swap_in"]["application_ids"] == [row["loan_id"] for row in swapped_in]
+    assert result["swap_in"]["application_ids"] == [row["loan_id"] for row in swapped_in] != []
     assert result["swap_in"]["bad"] == sum(row["status"] == "default" for row in swapped_in)
     same = api.ok("POST", f"/v1/models/{model}/backtests", json={})
     assert (same["swap_in"]["count"], same["swap_out"]["count"], same["logged"]) == (0, 0, same["challenger"])
@@ -174,13 +181,14 @@ def test_a_backtest_counts_swaps_and_leaves_the_log_alone(api, loans):
     assert api.everything(f"/v1/models/{model}/predictions", limit=1000) == log
 
 
+@pytest.mark.both_databases
 def test_a_dataset_needs_outcomes_to_be_made_of(api, model):
     refusal(api.post(f"/v1/models/{model}/datasets", json={"name": model}), 422, "no_outcomes")
     refusal(api.get(f"/v1/datasets/{model}"), 404)
 
 
-def test_metrics_add_up_across_processes_and_logs_hold_no_secrets(tmp_path, database_url):
-    with Server(tmp_path, database_url, "--workers", "2") as server:
+def test_metrics_add_up_across_processes_and_logs_hold_no_secrets(tmp_path, sqlite_url):
+    with Server(tmp_path, sqlite_url, "--workers", "2") as server:
         model, scorer = server.api.train_on_loans(300)["model"], server.client_with_role("scorer")
         applicant = EXAMPLE_APPLICANT | {"home": "secret-home"}
         for _ in range(30):

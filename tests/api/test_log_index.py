@@ -12,7 +12,7 @@ from app.settings import Settings
 from app.store.database import Database
 from app.store.tables import log_blocks
 from tests.harness.client import CREDIT, refusal
-from tests.harness.server import Process, Server, wait_until
+from tests.harness.server import wait_until
 from tests.harness.storage import is_indexing, places_holding
 
 pytestmark = pytest.mark.both_databases
@@ -21,12 +21,11 @@ LOG = "/v1/models/risk/predictions"
 
 
 @pytest.fixture
-def unindexed(tmp_path, database_url):
-    """A server whose worker has stopped, so that nothing is indexed unless a call needs it."""
-    with Server(tmp_path, database_url, "--no-worker") as server:
-        with Process(tmp_path, database_url, "worker"):
-            server.api.train_on_loans(300, model="risk")
-        yield server
+def unindexed(start):
+    """In process, nothing is indexed unless a call needs it."""
+    server = start()
+    server.api.train_on_loans(300, model="risk")
+    return server
 
 
 def test_a_batch_with_gaps_is_read_back_whole_across_blocks(api, model):
@@ -96,16 +95,16 @@ def test_indexing_outlasts_erasures_and_brings_nobody_back(unindexed):
     assert [name for name in names if "log_index" in places_holding(unindexed, name)] == remaining != []
 
 
-def test_a_log_that_cannot_be_indexed_holds_up_no_other_model(unindexed, tmp_path):
+def test_a_log_that_cannot_be_indexed_holds_up_no_other_model(unindexed):
     api = unindexed.api
     damaged = api.score("risk", EXAMPLE_APPLICANT)["id"]
     with unindexed.database() as connection:
         connection.execute(update(log_blocks).filter_by(id=damaged).values(traces="?"))
-    with Process(tmp_path, unindexed.database_url, "worker") as worker:
-        # It comes after `risk` by id and by name.
-        api.score(api.train_on_loans(100, model="second")["model"], EXAMPLE_APPLICANT, "zq-other")
-        assert wait_until(lambda: "log_index" in places_holding(unindexed, "zq-other"), 20)
-        assert worker.logged("indexing_failed")
+    # It comes after `risk` by id and by name.
+    api.score(api.train_on_loans(100, model="second")["model"], EXAMPLE_APPLICANT, "zq-other")
+    unindexed.index_log()
+    assert "log_index" in places_holding(unindexed, "zq-other")
+    assert unindexed.logged("indexing_failed")
 
 
 def test_the_widest_model_indexes_the_longest_id(api):

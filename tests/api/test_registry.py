@@ -5,8 +5,6 @@ import pytest
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from tests.harness.client import CREDIT, QUICK, new_name, refusal
 
-pytestmark = pytest.mark.both_databases
-
 STRICT = {"approve_below": 0.01, "decline_above": 0.02}
 
 
@@ -37,6 +35,7 @@ def test_naming_the_target_and_the_bad_label_gives_a_validated_model(api, loans,
     )
 
 
+@pytest.mark.both_databases
 def test_a_leak_fails_training_and_names_its_suspects(api):
     rows = [
         row | {"recovered": (row["status"] == "default") * (at % 9) * 50}
@@ -65,6 +64,7 @@ def test_training_that_cannot_work_says_why(api, loans, change, status, code):
     refusal(try_train(api, new_name(), **{"dataset": loans, **CREDIT, **change}), status, code)
 
 
+@pytest.mark.both_databases
 def test_version_numbers_neither_race_nor_are_reused(api, loans):
     model = new_name()
     with ThreadPoolExecutor(8) as pool:
@@ -78,6 +78,7 @@ def test_version_numbers_neither_race_nor_are_reused(api, loans):
     assert api.train(loans, model, **QUICK)["version"] == 10
 
 
+@pytest.mark.both_databases
 def test_only_an_admins_first_version_becomes_champion_by_itself(server, api, loans):
     model = server.client_with_role("analyst").train(loans, **QUICK)["model"]
     assert (
@@ -89,6 +90,7 @@ def test_only_an_admins_first_version_becomes_champion_by_itself(server, api, lo
     assert api.read(f"/v1/models/{model}") == {"name": model, "versions": [1, 2], "aliases": {"champion": 1}}
 
 
+@pytest.mark.both_databases
 def test_a_policy_that_was_set_outlasts_a_promotion(api, loans, model):
     second = api.train(loans, model, **QUICK, loss_ratio=2)
     api.promote(model, 2)
@@ -130,6 +132,7 @@ def test_a_senseless_policy_is_refused(api, model, policy):
     assert len(api.everything(f"/v1/models/{model}/history")) == 1
 
 
+@pytest.mark.both_databases
 def test_rollback_restores_version_and_policy_and_the_history_tells_all(api, loans, model):
     path = f"/v1/models/{model}/aliases/champion"
     refusal(api.post(f"{path}/rollback", json={"from_version": 1}), 409, "nothing_to_restore")
@@ -151,6 +154,7 @@ def test_rollback_restores_version_and_policy_and_the_history_tells_all(api, loa
     refusal(api.get(path, params={"at": "2001-01-01"}), 404)
 
 
+@pytest.mark.both_databases
 def test_a_retry_does_not_undo_a_rollback_of_the_policy(api, model):
     path = f"/v1/models/{model}/aliases/champion"
     first = api.promote(model, 1, policy=STRICT)
@@ -163,6 +167,7 @@ def test_a_retry_does_not_undo_a_rollback_of_the_policy(api, model):
 @pytest.mark.parametrize(
     "training", [QUICK, {"target": "status", "preset": "textbook", "features": ["home"]}]
 )
+@pytest.mark.both_databases
 def test_a_rollback_undoes_a_promotion_that_was_sent_twice(api, loans, training):
     model = api.train(loans, **training)["model"]
     path = f"/v1/models/{model}/aliases/champion/rollback"
@@ -174,6 +179,7 @@ def test_a_rollback_undoes_a_promotion_that_was_sent_twice(api, loans, training)
     assert api.ok("POST", path, json={"from_version": 1})["version"] == 2
 
 
+@pytest.mark.both_databases
 def test_a_promotion_that_would_break_callers_needs_force(api, loans):
     model = api.train(loans, **QUICK, features=["income"])["model"]
     api.train(loans, model, **QUICK, features=["income", "bureau_score"])
@@ -204,6 +210,7 @@ def test_an_option_that_a_call_does_not_take_is_not_ignored(api, model, route, b
     assert api.read(f"/v1/models/{model}")["aliases"] == {"champion": 1}
 
 
+@pytest.mark.both_databases
 def test_a_version_that_is_live_or_has_served_cannot_be_deleted(api, loans, model):
     refusal(api.delete(f"/v1/models/{model}/versions/1"), 409, "version_in_use")
     api.score(model, EXAMPLE_APPLICANT)

@@ -4,9 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from app.demo import EXAMPLE_APPLICANT, loan_book
-from tests.harness.calendar import Calendar
-from tests.harness.client import CREDIT, new_name, refusal
-from tests.harness.server import Server
+from tests.harness.client import CREDIT, QUICK, new_name, refusal
 
 pytestmark = pytest.mark.both_databases
 
@@ -22,7 +20,7 @@ def logged(api, model):
 def test_a_retry_gets_the_first_answer_even_after_a_promotion(api, loans, model):
     key = new_key()
     first = api.score(model, EXAMPLE_APPLICANT, "A1", key)
-    api.promote(model, api.train(loans, model, **CREDIT, algorithm="knn")["version"])
+    api.promote(model, api.train(loans, model, **CREDIT, algorithm="knn", preset="textbook")["version"])
     assert api.score(model, dict(reversed(EXAMPLE_APPLICANT.items())), "A1", key) == first
     assert logged(api, model) == 1
 
@@ -61,27 +59,27 @@ def test_a_batch_of_any_size_can_be_retried(api, model):
 
 def test_training_is_done_once_for_a_key(api, loans):
     def train(**change):
-        return api.post(path, json={"dataset": loans, **CREDIT, **change}, headers=key)
+        return api.post(path, json={"dataset": loans, **QUICK, **change}, headers=key)
 
     path, key = f"/v1/models/{new_name()}/versions", new_key()
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(lambda _: train(), range(4)))
     assert {(each.status_code, each.json()["version"]) for each in answers} == {(201, 1)}
-    refusal(train(algorithm="knn"), 422, "idempotency_key_reused")
+    refusal(train(loss_ratio=2), 422, "idempotency_key_reused")
     assert len(api.everything(path)) == 1
 
 
-def test_keys_hold_across_processes_and_restarts_until_they_expire(tmp_path, database_url):
-    def score(_=None):
-        return server.api.score(model, EXAMPLE_APPLICANT, "A1", key | {"Connection": "close"})["id"]
+def test_keys_hold_across_replicas_and_restarts_until_they_expire(start, database_url, calendar):
+    def score(server):
+        return server.api.score(model, EXAMPLE_APPLICANT, "A1", key)["id"]
 
-    calendar = Calendar(tmp_path)
-    with Server(tmp_path, database_url, "--workers", "2", env=calendar.env) as server:
-        model, key = server.api.train_on_loans(200)["model"], new_key()
-        with ThreadPoolExecutor(16) as pool:
-            (first,) = set(pool.map(score, range(48)))
-        server.kill()
-        server.start()
-        assert (score(), logged(server.api, model)) == (first, 1)
-        calendar.go_to(datetime.now(UTC) + timedelta(hours=25))
-        assert score() != first
+    replicas = [start(database_url), start(database_url, worker=False)]
+    model, key = replicas[0].api.train_on_loans(200)["model"], new_key()
+    with ThreadPoolExecutor(16) as pool:
+        (first,) = set(pool.map(score, replicas * 24))
+    for replica in replicas:
+        replica.stop()
+    restarted = start(database_url)
+    assert (score(restarted), logged(restarted.api, model)) == (first, 1)
+    calendar.go_to(datetime.now(UTC) + timedelta(hours=25))
+    assert score(restarted) != first

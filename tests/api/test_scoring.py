@@ -236,12 +236,15 @@ SAVED_AS = {
 }
 
 
+@pytest.fixture(scope="module")
+def clean(api):
+    return api.train(api.upload(list(loan_book.loans(300))), **CREDIT, algorithm="knn")["model"]
+
+
 @pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
-def test_the_way_a_file_is_saved_changes_no_prediction(api, save):
+def test_the_way_a_file_is_saved_changes_no_prediction(api, clean, save):
     rows, applicants = list(loan_book.loans(300)), list(loan_book.loans(40, seed=2))
-    clean, saved = (
-        api.train(api.upload(file), **CREDIT, algorithm="knn")["model"] for file in (rows, save(rows))
-    )
+    saved = api.train(api.upload(save(rows)), **CREDIT, algorithm="knn")["model"]
     expected = list(map(result, api.score_batch(clean, applicants)))
     for model, batch in ((saved, applicants), (clean, save(applicants)), (saved, save(applicants))):
         answers = api.score_batch(model, batch)

@@ -15,6 +15,7 @@ from tritonclient.utils import InferenceServerException, triton_to_np_dtype
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from tests.data import public_file
 from tests.harness.client import CREDIT, as_csv, new_name
+from tests.harness.server import connection_to
 
 
 @pytest.fixture
@@ -89,15 +90,10 @@ def awkward_loans():
     ]
 
 
-@pytest.mark.parametrize("preset", ["auto", "textbook"])
-@pytest.mark.parametrize(
-    ("file", "target", "bad"),
-    [("hmeq.csv", "BAD", "1"), ("german_credit.csv", "class", "bad"), (None, "status", "default")],
-)
-@pytest.mark.both_databases
-def test_exported_sql_gives_the_services_own_probabilities(server, api, file, target, bad, preset):
-    dataset = api.upload(public_file(file) if file else awkward_loans())
-    version = api.train(dataset, target=target, bad_labels=[bad], preset=preset)
+def assert_sql_agrees(api, urls, loans, **training):
+    """On each of these databases, the exported SQL gives the service's own probabilities."""
+    dataset = api.upload(loans)
+    version = api.train(dataset, **training)
     types = {each["name"]: each["type"] for each in dataset["columns"] if each["name"] in version["features"]}
     stored = api.everything(f"/v1/datasets/{dataset['name']}/records", limit=1000)
     rows = [{name: each["values"][name] for name in types} for each in stored]
@@ -113,19 +109,39 @@ def test_exported_sql_gives_the_services_own_probabilities(server, api, file, ta
         for at, (name, kind) in enumerate(types.items())
     ]
     table = Table("applicants", MetaData(), Column("place", Integer), *columns, prefixes=["TEMPORARY"])
-    with server.database() as connection:
-        table.create(connection)
-        connection.execute(
-            table.insert(),
-            [dict(zip(table.c.keys(), [at, *row.values()], strict=True)) for at, row in enumerate(rows)],
-        )
-        cursor = connection.connection.cursor()
-        found = [
-            float(row[0]) for row in cursor.execute(f"SELECT {expression} FROM applicants ORDER BY place")
-        ]
-    assert found == [
+    expected = [
         each["probability_bad"] for each in api.score_batch(version["model"], json.dumps(rows), dry_run=True)
     ]
+    for url in urls:
+        with connection_to(url) as connection:
+            table.create(connection)
+            connection.execute(
+                table.insert(),
+                [dict(zip(table.c.keys(), [at, *row.values()], strict=True)) for at, row in enumerate(rows)],
+            )
+            cursor = connection.connection.cursor()
+            found = [
+                float(row[0]) for row in cursor.execute(f"SELECT {expression} FROM applicants ORDER BY place")
+            ]
+        assert found == expected, url
+
+
+@pytest.fixture
+def urls(sqlite_url, postgres):
+    return [sqlite_url, postgres.new_database()]
+
+
+@pytest.mark.parametrize("preset", ["auto", "textbook"])
+def test_exported_sql_keeps_awkward_names_and_values(api, urls, preset):
+    assert_sql_agrees(api, urls, awkward_loans(), **CREDIT, preset=preset)
+
+
+@pytest.mark.parametrize("preset", ["auto", "textbook"])
+@pytest.mark.parametrize(
+    ("file", "target", "bad"), [("hmeq.csv", "BAD", "1"), ("german_credit.csv", "class", "bad")]
+)
+def test_exported_sql_gives_the_services_own_probabilities(api, urls, file, target, bad, preset):
+    assert_sql_agrees(api, urls, public_file(file), target=target, bad_labels=[bad], preset=preset)
 
 
 def test_pmml_is_served_as_a_download(api, model):

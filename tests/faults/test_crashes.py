@@ -19,8 +19,8 @@ from tests.harness.storage import logged_ids, row_counts
 
 
 @pytest.fixture
-def own(tmp_path, database_url):
-    with Server(tmp_path, database_url, job_lease_seconds=5) as server:
+def own(tmp_path, empty_url):
+    with Server(tmp_path, empty_url, job_lease_seconds=5) as server:
         yield server
 
 
@@ -46,6 +46,7 @@ def is_gone(process):
 
 @pytest.mark.parametrize("keyed", [False, True], ids=["plain", "idempotent"])
 @pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.soak)])
+@pytest.mark.both_databases
 def test_every_answered_prediction_is_in_the_log_once(own, kills, keyed):
     rng = random.Random(0)
     with Load(own.url, own.api.train_on_loans(300)["model"], keyed=keyed) as load:
@@ -60,6 +61,7 @@ def test_every_answered_prediction_is_in_the_log_once(own, kills, keyed):
     assert logged == answered if keyed else set(logged) >= set(answered)
 
 
+@pytest.mark.both_databases
 def test_a_large_batch_that_was_cut_off_is_completed_by_its_retry(own, large_file):
     model, key = own.api.train_on_loans(300)["model"], {"Idempotency-Key": "once"}
     with ThreadPoolExecutor(1) as pool:
@@ -71,6 +73,7 @@ def test_a_large_batch_that_was_cut_off_is_completed_by_its_retry(own, large_fil
     assert logged_ids(own) == [(each["application_id"], each["id"]) for each in answers]
 
 
+@pytest.mark.both_databases
 def test_an_import_and_an_append_appear_whole_and_resume(own, large_file):
     own.api.put("/v1/datasets/loans?wait=0", content=large_file)
     wait_until(lambda: row_counts(own)["records"])
@@ -87,6 +90,7 @@ def test_an_import_and_an_append_appear_whole_and_resume(own, large_file):
     wait_until(lambda: not row_counts(own)["uploads"])
 
 
+@pytest.mark.both_databases
 def test_training_resumes_and_gives_the_model_it_would_have_given(own):
     own.api.upload(list(loan_book.loans(5000)), "loans")
     request = {"dataset": "loans", **CREDIT, "algorithm": "knn"}
@@ -98,6 +102,7 @@ def test_training_resumes_and_gives_the_model_it_would_have_given(own):
     assert resumed["artifact_hash"] == own.api.train(model="risk", **request)["artifact_hash"]
 
 
+@pytest.mark.both_databases
 def test_a_job_whose_process_keeps_dying_fails_with_the_cause(own, large_file):
     own.api.put("/v1/datasets/loans?wait=0", content=large_file)
     for attempt in range(3):
@@ -125,14 +130,15 @@ def test_a_training_whose_process_keeps_dying_fails_and_is_not_promoted(own):
     assert (version["error"]["code"], version["aliases"]) == ("job_crashed", [])
 
 
-def test_sigterm_hands_a_running_job_back(own, tmp_path):
+@pytest.mark.both_databases
+def test_sigterm_hands_a_running_job_back(own, start):
     path = start_long_training(own)
     wait_until(lambda: trainings_started(own))
     assert own.stop() == 0
-    with Server(tmp_path, own.database_url, "--no-worker") as idle:
-        assert idle.api.read(path)["status"] == "queued"
+    assert start(own.database_url, worker=False).api.read(path)["status"] == "queued"
 
 
+@pytest.mark.both_databases
 def test_a_promotion_that_is_cut_off_happened_whole_or_not_at_all(own):
     dataset = own.api.train_on_loans(200, model="risk")["dataset"]
     own.api.train(dataset, "risk", **QUICK)
@@ -190,31 +196,31 @@ def test_a_log_writer_that_dies_is_replaced_and_loses_nothing(own):
     assert logged_ids(own) == sorted(load.answers.items())
 
 
-def test_without_a_worker_jobs_wait_for_one(tmp_path, database_url):
-    with Server(tmp_path, database_url, "--no-worker") as server:
-        assert (
-            server.api.put("/v1/datasets/loans?wait=0.3", content="a,b\n1,2\n").json()["status"] == "queued"
-        )
-        refusal(server.api.get("/v1/datasets/loans/records"), 409, "dataset_not_ready")
-        with Process(tmp_path, database_url, "worker") as worker:
-            assert when_ended(server.api, "/v1/datasets/loans")["rows"] == 1
-            assert worker.stop() == 0
+def test_without_a_worker_jobs_wait_for_one(start, tmp_path):
+    server = start(worker=False)
+    assert server.api.put("/v1/datasets/loans?wait=0.3", content="a,b\n1,2\n").json()["status"] == "queued"
+    refusal(server.api.get("/v1/datasets/loans/records"), 409, "dataset_not_ready")
+    with Process(tmp_path, server.database_url, "worker") as worker:
+        assert when_ended(server.api, "/v1/datasets/loans")["rows"] == 1
+        assert worker.stop() == 0
 
 
-def test_scoring_goes_on_during_a_large_import(own, large_file):
-    with Load(own.url, own.api.train_on_loans(300)["model"], callers=4, keyed=False) as load:
-        assert own.api.upload(large_file)["rows"] == 40_000
+@pytest.mark.real_server
+@pytest.mark.both_databases
+def test_scoring_goes_on_during_a_large_import(server, large_file):
+    with Load(server.url, server.api.train_on_loans(300)["model"], callers=4, keyed=False) as load:
+        assert server.api.upload(large_file)["rows"] == 40_000
     assert list(load.statuses) == [200]
 
 
-def test_every_process_serves_a_promotion_once_it_is_answered(tmp_path, database_url):
+def test_every_process_serves_a_promotion_once_it_is_answered(tmp_path, sqlite_url):
     def served():
         return {
             server.api.score("risk", EXAMPLE_APPLICANT, headers={"Connection": "close"})["version"]
             for _ in range(50)
         }
 
-    with Server(tmp_path, database_url, "--workers", "2") as server:
+    with Server(tmp_path, sqlite_url, "--workers", "2") as server:
         server.api.train(server.api.train_on_loans(200, model="risk")["dataset"], "risk", **QUICK)
         assert served() == {1}
         server.api.promote("risk", 2)

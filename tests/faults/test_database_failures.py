@@ -97,8 +97,10 @@ def test_one_unstorable_row_does_not_fail_the_others_in_its_commit(tmp_path, dat
         assert "A7" not in server.output
 
 
-def test_overload_is_shed_from_a_bounded_queue(tmp_path, database_url):
-    with Server(tmp_path, database_url, log_queue_rows=100) as server, ThreadPoolExecutor(8) as pool:
+@pytest.mark.both_databases
+def test_overload_is_shed_from_a_bounded_queue(start):
+    server = start(log_queue_rows=100)
+    with ThreadPoolExecutor(8) as pool:
         path = f"/v1/models/{server.api.train_on_loans(300)['model']}/predictions/batch"
         rows = list(loan_book.loans(50))
         with server.database() as connection:

@@ -3,7 +3,7 @@
 import re
 import shutil
 import socket
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -40,8 +40,8 @@ def answers(api):
     return False
 
 
-@pytest.fixture
-def cluster(tmp_path, postgres):
+@contextmanager
+def running_cluster(tmp_path, postgres):
     if not NGINX:
         pytest.skip("nginx is not installed")
     database_url = postgres.new_database()
@@ -66,6 +66,18 @@ def cluster(tmp_path, postgres):
         api = stack.enter_context(Api(url := f"http://127.0.0.1:{port}/loanleaf", ADMIN_KEY))
         wait_until(lambda: answers(api))
         yield SimpleNamespace(url=url, api=api, replicas=replicas, workers=workers)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, postgres):
+    with running_cluster(tmp_path_factory.mktemp("cluster"), postgres) as running:
+        yield running
+
+
+@pytest.fixture
+def own_cluster(tmp_path, postgres):
+    with running_cluster(tmp_path, postgres) as running:
+        yield running
 
 
 def test_changes_hold_on_every_replica_once_answered(cluster):
@@ -108,10 +120,10 @@ def test_every_address_that_the_service_gives_has_the_prefix(cluster):
         assert set(statuses.values()) <= {200, 303, 405}, statuses
 
 
-def test_losing_a_replica_and_a_worker_under_load_loses_nothing(cluster):
-    api, (lost_worker, worker) = cluster.api, cluster.workers
+def test_losing_a_replica_and_a_worker_under_load_loses_nothing(own_cluster):
+    api, (lost_worker, worker) = own_cluster.api, own_cluster.workers
     api.train_on_loans(3000, "loans", model="risk")
-    with Load(cluster.url, "risk", callers=8) as load:
+    with Load(own_cluster.url, "risk", callers=8) as load:
         load.wait_for_more(100)
         for _ in range(4):
             api.post(
@@ -119,7 +131,7 @@ def test_losing_a_replica_and_a_worker_under_load_loses_nothing(cluster):
             )
         wait_until(lambda: any(each["job"] > 2 for each in lost_worker.logged("job_started")))
         lost_worker.kill()
-        cluster.replicas[0].kill()
+        own_cluster.replicas[0].kill()
         load.wait_for_more(100)
     wait_until(lambda: {each["status"] for each in api.everything("/v1/jobs")} == {"ready"}, 120)
     assert sorted(each["attempts"] for each in api.everything("/v1/jobs")) == [1] * 5 + [2]

@@ -19,7 +19,7 @@ from app.store.database import Database
 from app.store.migrate import alembic_config
 from app.store.tables import artifacts, metadata
 from tests.harness.client import refusal
-from tests.harness.server import Process, Server
+from tests.harness.server import Process
 from tests.harness.storage import row_counts
 
 RELEASES = sorted((Path(__file__).parents[1] / "releases").glob("*.sqlite.gz"))
@@ -58,38 +58,38 @@ def test_a_migration_that_is_killed_leaves_nothing_half_done(tmp_path, database_
     assert finished(tmp_path, database_url, "migrate").process.returncode == 0
 
 
-def test_a_database_or_artifact_from_a_newer_release_is_refused(tmp_path, database_url):
-    with Server(tmp_path, database_url) as server:
-        model = server.api.train_on_loans(100)["model"]
-        with server.database() as connection:
-            newer = json.loads(connection.scalar(select(artifacts.c.content))) | {"format": 99}
-            connection.execute(update(artifacts).values(content=json.dumps(newer).encode()))
-            connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
-        refusal(server.api.try_score(model, EXAMPLE_APPLICANT), 409, "artifact_too_new")
+def test_a_database_or_artifact_from_a_newer_release_is_refused(start, tmp_path, database_url):
+    server = start(database_url)
+    model = server.api.train_on_loans(100)["model"]
+    with server.database() as connection:
+        newer = json.loads(connection.scalar(select(artifacts.c.content))) | {"format": 99}
+        connection.execute(update(artifacts).values(content=json.dumps(newer).encode()))
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    refusal(server.api.try_score(model, EXAMPLE_APPLICANT), 409, "artifact_too_new")
     refused = finished(tmp_path, database_url, "serve", "--port", "0")
     assert (refused.process.returncode, "newer release" in refused.output) == (1, True)
 
 
-def test_a_backup_taken_while_serving_restores_whole(request, tmp_path, new_database):
+def test_a_backup_taken_while_serving_restores_whole(request, start, new_database):
     source, copy = new_database(), new_database()
-    with Server(tmp_path, source) as server:
-        model, scorer = (
-            server.api.train_on_loans(300, algorithm="knn")["model"],
-            server.client_with_role("scorer"),
-        )
-        answer, counts = scorer.score(model, EXAMPLE_APPLICANT), row_counts(server)
-        if source.startswith("sqlite"):
-            with closing(sqlite3.connect(source.removeprefix("sqlite:///"))) as live:
-                live.execute("VACUUM INTO ?", [copy.removeprefix("sqlite:///")])
-        else:
-            postgres = request.getfixturevalue("postgres")
-            postgres.run("pg_dump", "--format", "custom", "--file", "loanleaf.dump", source)
-            postgres.run("pg_restore", "--dbname", copy, "--single-transaction", "loanleaf.dump")
-    with Server(tmp_path, copy) as restored:
-        assert row_counts(restored) == counts
-        assert restored.api.ok("POST", f"/v1/predictions/{answer['id']}/replay")["same"]
-        assert restored.client(scorer.key).score(model, EXAMPLE_APPLICANT)["score"] == answer["score"]
-        assert restored.api.train_on_loans(100, model=model)["version"] == 2
+    server = start(source)
+    model, scorer = (
+        server.api.train_on_loans(300, algorithm="knn")["model"],
+        server.client_with_role("scorer"),
+    )
+    answer, counts = scorer.score(model, EXAMPLE_APPLICANT), row_counts(server)
+    if source.startswith("sqlite"):
+        with closing(sqlite3.connect(source.removeprefix("sqlite:///"))) as live:
+            live.execute("VACUUM INTO ?", [copy.removeprefix("sqlite:///")])
+    else:
+        postgres = request.getfixturevalue("postgres")
+        postgres.run("pg_dump", "--format", "custom", "--file", "loanleaf.dump", source)
+        postgres.run("pg_restore", "--dbname", copy, "--single-transaction", "loanleaf.dump")
+    restored = start(copy)
+    assert row_counts(restored) == counts
+    assert restored.api.ok("POST", f"/v1/predictions/{answer['id']}/replay")["same"]
+    assert restored.client(scorer.key).score(model, EXAMPLE_APPLICANT)["score"] == answer["score"]
+    assert restored.api.train_on_loans(100, model=model)["version"] == 2
 
 
 def restore(release, database_url, folder):
@@ -109,44 +109,44 @@ def restore(release, database_url, folder):
     return rows
 
 
-def test_the_log_of_the_first_schema_is_migrated_whole(tmp_path, database_url):
+def test_the_log_of_the_first_schema_is_migrated_whole(start, tmp_path, database_url):
     before = restore(RELEASES[0], database_url, tmp_path)["predictions"]
-    with Server(tmp_path, database_url) as server:
-        api = server.api
-        paths = [f"/v1/models/{model['name']}/predictions" for model in api.everything("/v1/models")]
-        after = {each["id"]: each for path in paths for each in api.everything(path)}
-        assert after.keys() == {row.id for row in before}
-        for row in before:
-            kept = {
-                "applicant": json.loads(row.applicant or "null"),
-                "caller": row.caller,
-                **json.loads(row.answer),
-            }
-            assert after[row.id] | kept == after[row.id]
-            assert bool(after[row.id]["erased_at"]) == bool(row.erased_at)
-        own = sorted(row.id for row in before if row.application_id == "L1-0000001")
-        found = api.everything("/v1/models/credit/predictions", application_id="L1-0000001")
-        assert [each["id"] for each in reversed(found)] == own != []
+    server = start(database_url)
+    api = server.api
+    paths = [f"/v1/models/{model['name']}/predictions" for model in api.everything("/v1/models")]
+    after = {each["id"]: each for path in paths for each in api.everything(path)}
+    assert after.keys() == {row.id for row in before}
+    for row in before:
+        kept = {
+            "applicant": json.loads(row.applicant or "null"),
+            "caller": row.caller,
+            **json.loads(row.answer),
+        }
+        assert after[row.id] | kept == after[row.id]
+        assert bool(after[row.id]["erased_at"]) == bool(row.erased_at)
+    own = sorted(row.id for row in before if row.application_id == "L1-0000001")
+    found = api.everything("/v1/models/credit/predictions", application_id="L1-0000001")
+    assert [each["id"] for each in reversed(found)] == own != []
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_a_database_from_each_release_opens_and_reproduces_its_predictions(tmp_path, database_url, release):
+def test_a_database_from_each_release_opens_and_reproduces_its_predictions(
+    start, tmp_path, database_url, release
+):
     restore(release, database_url, tmp_path)
-    with Server(tmp_path, database_url) as server:
-        api, replayed = server.api, 0
-        for model in api.everything("/v1/models"):
-            path = f"/v1/models/{model['name']}"
-            for stored in api.everything(f"{path}/predictions"):
-                if not stored["erased_at"]:
-                    replay = api.ok("POST", f"/v1/predictions/{stored['id']}/replay")
-                    assert replay["replayed"] == replay["original"]
-                    replayed += 1
-            for number in model["versions"]:
-                assert api.read(f"{path}/versions/{number}/report")["class_counts"]
-                assert api.read(f"{path}/monitoring", version=number)["predictions"]
-            assert api.everything(f"{path}/history")
-        for dataset in api.everything("/v1/datasets"):
-            assert (
-                len(api.everything(f"/v1/datasets/{dataset['name']}/records", limit=1000)) == dataset["rows"]
-            )
-        assert replayed >= 100
+    server = start(database_url)
+    api, replayed = server.api, 0
+    for model in api.everything("/v1/models"):
+        path = f"/v1/models/{model['name']}"
+        for stored in api.everything(f"{path}/predictions"):
+            if not stored["erased_at"]:
+                replay = api.ok("POST", f"/v1/predictions/{stored['id']}/replay")
+                assert replay["replayed"] == replay["original"]
+                replayed += 1
+        for number in model["versions"]:
+            assert api.read(f"{path}/versions/{number}/report")["class_counts"]
+            assert api.read(f"{path}/monitoring", version=number)["predictions"]
+        assert api.everything(f"{path}/history")
+    for dataset in api.everything("/v1/datasets"):
+        assert len(api.everything(f"/v1/datasets/{dataset['name']}/records", limit=1000)) == dataset["rows"]
+    assert replayed >= 100

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -43,6 +43,16 @@ def wait_until(condition, seconds=60):
     return result
 
 
+@contextmanager
+def connection_to(database_url):
+    """A connection of the test's own, to see what is stored."""
+    with (
+        closing(Database(Settings(database_url=database_url))) as database,
+        database.engine.begin() as connection,
+    ):
+        yield connection
+
+
 class Program:
     """Something that runs on `database_url`, writes `output`, and can `stop`."""
 
@@ -52,15 +62,8 @@ class Program:
         entries = [json.loads(line) for line in lines if line.startswith("{") and line.endswith("\n")]
         return [entry for entry in entries if entry["event"] == event]
 
-    @contextmanager
     def database(self):
-        """A connection of the test's own, to see what is stored."""
-        database = Database(Settings(database_url=self.database_url))
-        try:
-            with database.engine.begin() as connection:
-                yield connection
-        finally:
-            database.close()
+        return connection_to(self.database_url)
 
     def __enter__(self):
         return self

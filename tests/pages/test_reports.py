@@ -6,9 +6,7 @@ import pytest
 from app.demo import loan_book
 from app.web.pages.tree_picture import MAX_NODES
 from tests.data import TEXTBOOK
-from tests.harness.calendar import Calendar
 from tests.harness.client import CREDIT, new_name, refusal
-from tests.harness.server import Server
 from tests.pages.visitor import Page
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -69,15 +67,14 @@ def test_a_failed_version_says_why(visit, api):
     assert "give the outcome away recovered" in analyst.open(f"/ui/models/{model}/versions/1").text
 
 
-def test_an_unfinished_version_shows_its_progress(tmp_path):
-    url = f"sqlite:///{tmp_path}/loanleaf.db"
-    with Server(tmp_path, url) as server:
-        server.api.upload(TEXTBOOK / "play_tennis.csv", "days")
-    with Server(tmp_path, url, "--no-worker") as server:
-        server.api.post("/v1/models/play/versions?wait=0", json={"dataset": "days", "target": "Play"})
-        assert "None yet" in Page(server.api.get("/ui")).text
-        assert "Queued" in Page(server.api.get("/ui/models/play")).text
-        assert "0.0% done" in Page(server.api.get("/ui/models/play/versions/1")).text
+def test_an_unfinished_version_shows_its_progress(start):
+    server = start(worker=False)
+    server.api.put("/v1/datasets/days?wait=0", content=(TEXTBOOK / "play_tennis.csv").read_bytes())
+    server.run_jobs()
+    server.api.post("/v1/models/play/versions?wait=0", json={"dataset": "days", "target": "Play"})
+    assert "None yet" in Page(server.api.get("/ui")).text
+    assert "Queued" in Page(server.api.get("/ui/models/play")).text
+    assert "0.0% done" in Page(server.api.get("/ui/models/play/versions/1")).text
 
 
 @pytest.mark.both_databases
@@ -134,24 +131,24 @@ def test_a_files_text_stays_text(visit, api):
         assert "<b>ok" not in page.response.text
 
 
-def test_monitoring_shows_the_month_in_which_applicants_changed(tmp_path):
-    calendar, year = Calendar(tmp_path), datetime.now(UTC).year + 1
-    with Server(tmp_path, f"sqlite:///{tmp_path}/loanleaf.db", env=calendar.env) as server:
-        api = server.api
-        model = api.train_on_loans()["model"]
+def test_monitoring_shows_the_month_in_which_applicants_changed(start, calendar):
+    year = datetime.now(UTC).year + 1
+    server = start()
+    api = server.api
+    model = api.train_on_loans()["model"]
 
-        def page(**query):
-            return Page(api.get(f"/ui/models/{model}/monitoring", params=query))
+    def page(**query):
+        return Page(api.get(f"/ui/models/{model}/monitoring", params=query))
 
-        assert "no logged predictions" in page().text
-        for month, more_debt in ((1, 0), (2, 20)):
-            calendar.go_to(datetime(year, month, 15, tzinfo=UTC))
-            rows = list(loan_book.loans(300, seed=month))
-            api.score_batch(model, [row | {"debt_ratio": row["debt_ratio"] + more_debt} for row in rows])
-        api.report_outcomes(model, {row["loan_id"]: row["status"] for row in rows})
-        assert f"Applicants have shifted in {year}-02" in page().text
-        assert "Features that moved: debt_ratio" in page().text
-        assert sum(svg["class"] == "chart" for svg in page().each("svg")) == 5
-        january = page(since="", until=f"{year}-02-01").text
-        assert "Predictions 300" in january
-        assert "have shifted" not in january
+    assert "no logged predictions" in page().text
+    for month, more_debt in ((1, 0), (2, 20)):
+        calendar.go_to(datetime(year, month, 15, tzinfo=UTC))
+        rows = list(loan_book.loans(300, seed=month))
+        api.score_batch(model, [row | {"debt_ratio": row["debt_ratio"] + more_debt} for row in rows])
+    api.report_outcomes(model, {row["loan_id"]: row["status"] for row in rows})
+    assert f"Applicants have shifted in {year}-02" in page().text
+    assert "Features that moved: debt_ratio" in page().text
+    assert sum(svg["class"] == "chart" for svg in page().each("svg")) == 5
+    january = page(since="", until=f"{year}-02-01").text
+    assert "Predictions 300" in january
+    assert "have shifted" not in january

@@ -1,10 +1,9 @@
-import httpx
 import pytest
 
 from app.demo import EXAMPLE_APPLICANT
 from app.web.pages.addresses import destination
 from app.web.pages.forms import token_for
-from tests.harness.server import ADMIN_KEY, Server
+from tests.harness.server import ADMIN_KEY
 from tests.pages.visitor import Page
 
 
@@ -87,26 +86,26 @@ def test_no_page_is_cached_framed_or_allowed_a_script(visit):
         assert "unsafe" not in policy
 
 
-def test_every_address_keeps_the_prefix_of_a_proxy(tmp_path):
-    with Server(tmp_path, f"sqlite:///{tmp_path}/loanleaf.db", root_path="/risk") as server:
-        api = server.api
-        model = api.train_on_loans(60)["model"]
-        logged = api.score(model, EXAMPLE_APPLICANT)
-        own = f"/ui/models/{model}"
-        tabs = [own + tab for tab in ("", "/versions/1", "/try", "/monitoring", "/decisions")]
-        for path in ("/ui", "/ui/sign-in", "/ui/nothing", f"/ui/predictions/{logged['id']}", *tabs):
-            addresses = Page(api.get(path)).addresses
-            assert addresses
-            assert [each for each in addresses if not each.startswith(("/risk/", "#"))] == []
-        assert api.get("/static/layout.css").status_code == 200
-        assert api.get("/").headers["location"] == "/risk/ui"
+def test_every_address_keeps_the_prefix_of_a_proxy(start):
+    server = start(root_path="/risk")
+    api = server.api
+    model = api.train_on_loans(60)["model"]
+    logged = api.score(model, EXAMPLE_APPLICANT)
+    own = f"/ui/models/{model}"
+    tabs = [own + tab for tab in ("", "/versions/1", "/try", "/monitoring", "/decisions")]
+    for path in ("/ui", "/ui/sign-in", "/ui/nothing", f"/ui/predictions/{logged['id']}", *tabs):
+        addresses = Page(api.get(path)).addresses
+        assert addresses
+        assert [each for each in addresses if not each.startswith(("/risk/", "#"))] == []
+    assert api.get("/static/layout.css").status_code == 200
+    assert api.get("/").headers["location"] == "/risk/ui"
 
-        assert httpx.get(f"{server.url}/ui/x").headers["location"] == "/risk/ui/sign-in?next=%2Fui%2Fx"
-        form = Page(httpx.get(f"{server.url}/ui/sign-in"))
-        signed_in = httpx.post(
-            f"{server.url}/ui/sign-in",
-            data={"key": ADMIN_KEY, "token": form.token, "next": "/ui/x"},
-            headers={"Cookie": form.response.headers["set-cookie"].partition(";")[0]},
-        )
-        assert signed_in.headers["location"] == "/risk/ui/x"
-        assert "Path=/risk/ui" in signed_in.headers["set-cookie"]
+    assert server.client(None).get("/ui/x").headers["location"] == "/risk/ui/sign-in?next=%2Fui%2Fx"
+    form = Page(server.client(None).get("/ui/sign-in"))
+    signed_in = server.client(None).post(
+        "/ui/sign-in",
+        data={"key": ADMIN_KEY, "token": form.token, "next": "/ui/x"},
+        headers={"Cookie": form.response.headers["set-cookie"].partition(";")[0]},
+    )
+    assert signed_in.headers["location"] == "/risk/ui/x"
+    assert "Path=/risk/ui" in signed_in.headers["set-cookie"]
