@@ -23,6 +23,8 @@ MARKERS = [
 def pytest_configure(config):
     for marker in MARKERS:
         config.addinivalue_line("markers", marker)
+    # pygal's import hook is of an old kind. Once a chart is drawn, each import that finds nothing would fail.
+    config.addinivalue_line("filterwarnings", "ignore:PluginImportFixer.find_spec:ImportWarning")
 
 
 def pytest_generate_tests(metafunc):
