@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from app.cli import admin, score, serve, train
+from app.cli.advice import with_flags
 from app.errors import LoanleafError
 
 
@@ -14,7 +15,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(context)
         except LoanleafError as error:
-            click.echo(f"Error ({error.code}): {error.detail}", err=True)
+            command = self.commands.get(context.invoked_subcommand or "", self)
+            click.echo(f"Error ({error.code}): {with_flags(error.detail, command)}", err=True)
             sys.exit(1)
 
 

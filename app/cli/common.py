@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import click
 
+from app.cli.advice import with_flags
+
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
@@ -23,6 +25,8 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 def file_options(command: F) -> F:
     for option in (
+        click.option("--column-names", metavar="A,B,C", help="The names, for a file with no header."),
+        click.option("--encoding", help="A text file's character set, such as cp1251 or gbk."),
         click.option("--missing", metavar="WORD", multiple=True, help="A word that means a blank."),
         click.option("--type", metavar="COLUMN:TYPE", multiple=True, help="number, category, date or text."),
         click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024."),
@@ -49,6 +53,11 @@ def open_database(settings: "Settings | None" = None) -> "Database":
     return database
 
 
+def for_this_command(message: str) -> str:
+    """A message or a warning, with the running command's flags in place of the API's option names."""
+    return with_flags(message, click.get_current_context().command)
+
+
 def build(model: type[M], flags: dict[str, Any]) -> M:
     """From the flags that are its fields and were given."""
     from pydantic import ValidationError
@@ -60,7 +69,7 @@ def build(model: type[M], flags: dict[str, Any]) -> M:
             **{name: flags[name] for name in model.model_fields if flags.get(name) not in (None, ())}
         )
     except ValidationError as error:
-        raise click.UsageError(invalid_request(error).detail) from None
+        raise click.UsageError(for_this_command(invalid_request(error).detail)) from None
 
 
 @contextmanager

@@ -9,7 +9,9 @@ from typing import IO
 from app.core.chunks import in_chunks
 from app.core.garbage_collection import garbage_collection_paused
 from app.core.table import ColumnType, Value
-from app.core.values import ColumnFormat
+from app.core.values import ColumnFormat, as_text
+from app.core.values.dates import from_1904
+from app.core.values.flags import flag_spellings
 from app.importing.columns.clues import FormatClues
 from app.importing.columns.conventions import later_formats, new_formats
 from app.importing.columns.conversion import ColumnCells, read_ids, read_values
@@ -18,8 +20,9 @@ from app.importing.columns.inference import infer_type
 from app.importing.columns.raw import RawTable
 from app.importing.columns.selection import column_named, in_known_order, kept_columns
 from app.importing.columns.summary import ColumnInfo, ValueCounts, count_values, describe
+from app.importing.formats.archives import unpacked
 from app.importing.notes import FileWarning, Notes, Skipped
-from app.importing.opening import open_source, unpacked
+from app.importing.opening import open_source
 from app.importing.options import Limits, ReadOptions
 from app.importing.source import Cell
 from app.importing.spool import Spool, Spooled
@@ -29,6 +32,8 @@ _CELLS_PER_BLOCK = 200_000
 
 @dataclass(frozen=True)
 class TypedTable:
+    """A file that was read whole: its columns' descriptions, and their values in temporary storage."""
+
     columns: list[ColumnInfo]
     rows: int
     id_column: str | None
@@ -56,7 +61,7 @@ def read_dataset(
     known: Mapping[str, ColumnFormat] | None = None,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Iterator[TypedTable]:
-    """With `known`, the file must have just those columns, and they come back in that order and format."""
+    """Reads a file whole. With `known`, it must have just those columns, and gets their order and formats."""
     with ExitStack() as cleanup:
         yield _read(file, options, limits, id_column, known, progress, cleanup)
 
@@ -99,6 +104,8 @@ def _read(
     step = max(_CELLS_PER_BLOCK // len(columns), 1)
     for name, column in columns.items():
         cells = ColumnCells(name, table.cells(column), table.where)
+        if formats[name].type == "date" and source.counts_days_from_1904:
+            cells = replace(cells, cells=list(map(from_1904, cells.cells)))
         if name == id_name:
             format, values = ColumnFormat("text"), read_ids(cells)
         else:
@@ -117,10 +124,15 @@ def _read(
 def _inspect(
     name: str, cells: list[Cell], given: ColumnType | None, missing: Collection[str], notes: Notes
 ) -> tuple[ColumnFormat, FormatClues]:
-    if given in ("category", "text"):
+    """A column's type, and what its cells show about how it is written."""
+    if given == "text":
         return ColumnFormat(given), FormatClues()
     distinct = DistinctCells(cells, missing)
     column_type, clues = (given, distinct.clues(given)) if given else infer_type(name, distinct, notes)
+    if column_type == "category":
+        return ColumnFormat(
+            column_type, flag=flag_spellings(filter(None, map(as_text, distinct.cells)))
+        ), clues
     clues.strays.clear()  # they are refused, by line, when the column is read
     return ColumnFormat(column_type), clues
 

@@ -1,5 +1,6 @@
 """What the reader tells the user about a file that it accepts."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
@@ -7,6 +8,7 @@ from itertools import islice
 from app.core.values import storable
 
 MAX_SKIPPED = 1_000
+_MAX_OPTION_LENGTH = 500
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class FileWarning:
 
 @dataclass
 class Notes:
+    """The skipped rows and the warnings of one file, as they are gathered."""
+
     skipped: list[Skipped] = field(default_factory=list)
     warnings: list[FileWarning] = field(default_factory=list)
 
@@ -40,6 +44,12 @@ def quoted(value: object) -> str:
     """A name or a cell, short enough for a message."""
     text = storable(str(value)).strip()
     return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+
+
+def setting(option: str, value: object) -> str:
+    """Advice to set an option. The value is whole, in JSON's quotes, so that it can be pasted."""
+    text = storable(str(value)).strip()
+    return f"{option}={json.dumps(text[:_MAX_OPTION_LENGTH], ensure_ascii=False)}"
 
 
 def listed(values: Iterable[object], most: int = 10) -> str:

@@ -1,5 +1,6 @@
 """What the user says about a file, and how large a file may be."""
 
+import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import get_args
@@ -10,6 +11,8 @@ from app.errors import InvalidError, TooLargeError
 # A spreadsheet may save all its empty rows and columns, which should not count against the limits.
 SPARE_ROWS, SPARE_COLUMNS = 2**20, 2**14
 
+_MAX_MERGED_CELLS = 2**20
+_PYTHON_ONLY_CODECS = {"unicode-escape", "raw-unicode-escape", "idna", "punycode"}
 _MARK_NAMES = {
     "comma": ",",
     "semicolon": ";",
@@ -23,7 +26,7 @@ _MARK_NAMES = {
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Whatever is left at None is worked out from the file. `header_row` counts from 1."""
+    """The user's options. Whatever is left at None is worked out from the file."""
 
     delimiter: str | None = None
     header_row: int | None = None
@@ -32,6 +35,8 @@ class ReadOptions:
     day_first: bool | None = None
     types: Mapping[str, ColumnType] = field(default_factory=dict)
     missing: tuple[str, ...] = ()
+    encoding: str | None = None
+    column_names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "missing", tuple(self.missing))  # JSON brings it back as a list
@@ -40,6 +45,8 @@ class ReadOptions:
             object.__setattr__(self, option, _MARK_NAMES.get(mark, mark))
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n\0'):
             raise _bad_option("delimiter must be one character, or comma, semicolon, tab, bar or space.")
+        if self.encoding is not None and not _is_character_set(self.encoding):
+            raise _bad_option("encoding must name a character set, such as utf-8, cp1251 or gbk.")
         if self.decimal not in (None, ".", ","):
             raise _bad_option("decimal must be point or comma.")
         if self.header_row is not None and self.header_row < 1:
@@ -50,7 +57,7 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Limits:
-    """These also hold for what a gzip file or a workbook unpacks to."""
+    """How large a file may be. The limits also hold for what a compressed file unpacks to."""
 
     max_bytes: int = 512 * 2**20
     max_rows: int = 5_000_000
@@ -87,6 +94,11 @@ class Limits:
                 "file_too_large", f"One part of the workbook has more than {most:,} bytes", "Save it as CSV"
             )
 
+    def check_merged_cells(self, count: int) -> None:
+        if count > _MAX_MERGED_CELLS:
+            cause = f"The workbook has more than {_MAX_MERGED_CELLS:,} merged cells"
+            raise _past("file_too_large", cause, "Save it as CSV")
+
     def check_non_records(self, non_records: int, records: int) -> None:
         if non_records > SPARE_ROWS + 2 * records:
             raise _past("too_many_rows", f"The file has more than {SPARE_ROWS:,} rows that are no records")
@@ -94,6 +106,14 @@ class Limits:
     def check_record(self, length: int) -> None:
         if length > self.max_record_length:
             raise _past("record_too_long", f"A record has more than {self.max_record_length:,} characters")
+
+
+def _is_character_set(name: str) -> bool:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        return False
+    return codecs.lookup(name).name not in _PYTHON_ONLY_CODECS
 
 
 def _bad_option(detail: str) -> InvalidError:

@@ -8,15 +8,17 @@ from typing import IO, Any
 
 from app.core.garbage_collection import garbage_collection_paused
 from app.core.values import ColumnFormat, fold
-from app.importing.blocks import JsonBlock, RecordBlock
+from app.core.values.dates import from_1904
+from app.importing.blocks import JsonBlock, RecordBlock, TableBlock
 from app.importing.chunks import ColumnChunk, RawRecord, json_chunks, table_chunks
 from app.importing.columns.clues import FIND_CLUES, FormatClues
 from app.importing.columns.conventions import CONVENTION, later_formats
+from app.importing.formats.archives import unpacked
 from app.importing.formats.json_source import JsonSource
 from app.importing.notes import Notes, Skipped
-from app.importing.opening import open_source, unpacked
+from app.importing.opening import open_source
 from app.importing.options import Limits, ReadOptions
-from app.importing.source import Source
+from app.importing.source import Source, nested_value
 from app.importing.spool import Spool, Spooled
 
 
@@ -64,15 +66,34 @@ def read_rows(
         rows, differs = 0, False
         with garbage_collection_paused():
             for block in source.blocks():
+                if source.counts_days_from_1904 and isinstance(block, TableBlock):
+                    _shift_dates(block, known)
                 blocks.append(block.spooled(spool))
                 names = names if rows else _first_names(block)
                 rows += len(block.lines)
                 differs = differs or any(
                     _may_differ(cells, known[name], source) for name, cells in _columns(block, written)
                 )
+        if rows == 1 and isinstance(source, JsonSource) and not source.is_array:
+            _refuse_nested_table(blocks[0]().records[0], known)
         clues = _clues((fetch() for fetch in blocks), written, known) if differs else {}
         formats = later_formats(known, clues, options, source.decimal)
         yield Rows(formats, rows, notes.skipped, names, source, blocks, set(source.unnamed) - known.keys())
+
+
+def _shift_dates(block: TableBlock, known: Mapping[str, ColumnFormat]) -> None:
+    dates = {fold(name) for name, format in known.items() if format.type == "date"}
+    for name, cells in block.columns.items():
+        if fold(name) in dates:
+            block.columns[name] = list(map(from_1904, cells))
+
+
+def _refuse_nested_table(record: Mapping[str, object], known: Collection[str]) -> None:
+    """Refuses a lone object that wraps the records, as pandas and many APIs write them."""
+    nested = [name for name, value in record.items() if isinstance(value, list | dict)]
+    flat = {fold(name) for name in record.keys() - nested}
+    if nested and (flat.isdisjoint(map(fold, known)) if known else len(flat) < 2):
+        raise nested_value("record 1", nested[0])
 
 
 def _first_names(block: RecordBlock) -> Sequence[str]:

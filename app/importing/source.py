@@ -1,14 +1,18 @@
 """What every kind of file becomes: blocks of records under column names."""
 
+import errno
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
-from app.errors import InvalidError
+from app.errors import InvalidError, LoanleafError
 from app.importing.blocks import RecordBlock
 from app.importing.notes import quoted
 
 Cell = str | int | float | None
 NumberedRow = tuple[int, list[Any]]
+
+_HOST_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOENT)
 
 
 class Source(Protocol):
@@ -27,6 +31,10 @@ class Source(Protocol):
         """The names that were made up for columns with no header."""
 
     @property
+    def counts_days_from_1904(self) -> bool:
+        """Whether a bare number in a column of dates counts from 1904, as in some workbooks."""
+
+    @property
     def header_line(self) -> int: ...
 
     @property
@@ -42,6 +50,27 @@ def twin_columns(one: str, other: str) -> InvalidError:
         f"Two columns are named {quoted(one)} and {quoted(other)}, and names ignore case and spaces. "
         "Rename one of them.",
     )
+
+
+def nested_value(place: str, name: str) -> InvalidError:
+    return InvalidError(
+        "nested_value",
+        f"In {place}, {quoted(name)} holds a list or an object. "
+        "Send an array of flat objects, or one flat object a line.",
+    )
+
+
+@contextmanager
+def library_faults(kind: str) -> Iterator[None]:
+    """Refuses the file as damaged on any error, since libraries raise whatever their parsers meet."""
+    try:
+        yield
+    except (LoanleafError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _HOST_FAULTS:
+            raise
+        raise unreadable(kind) from None
 
 
 def unreadable(kind: str) -> InvalidError:

@@ -1,3 +1,4 @@
+import csv
 from datetime import datetime
 from typing import Annotated, Literal, get_args
 
@@ -22,11 +23,20 @@ class FileOptions(Input):
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is the first of February.")
     type: list[_TypeOption] = Field([], max_length=2000, description="`COLUMN:TYPE`; may be repeated.")
     missing: list[Text] = Field([], max_length=100, description="A word for a blank; may be repeated.")
+    encoding: str | None = Field(
+        None, max_length=40, description="A text file's character set, such as `gbk`."
+    )
+    column_names: str | None = Field(
+        None, max_length=100_000, description="For a file with no header: the names, with commas between."
+    )
 
     def for_reader(self) -> ReadOptions:
         types = dict(option.rsplit(":", 1) for option in self.type)
-        plain = self.model_dump(include={"delimiter", "header_row", "sheet", "decimal", "day_first"})
-        return ReadOptions(**plain, types=types, missing=tuple(self.missing))  # type: ignore[arg-type]
+        plain = self.model_dump(
+            include={"delimiter", "header_row", "sheet", "decimal", "day_first", "encoding"}
+        )
+        names = next(csv.reader([" ".join((self.column_names or "").split())], skipinitialspace=True), [])
+        return ReadOptions(**plain, types=types, missing=tuple(self.missing), column_names=tuple(names))  # type: ignore[arg-type]
 
 
 class ImportOptions(FileOptions):

@@ -1,11 +1,14 @@
 """Reads a file given as text or bytes, the way the service does."""
 
 import io
+import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import openpyxl
 import pytest
+from arro3.core import Array, DataType, Table
+from arro3.io import write_parquet
 
 from app.core.values import BadValueError, cell_reader, fold
 from app.errors import InvalidError
@@ -87,4 +90,23 @@ def workbook(number_formats=None, **sheets):
                 cell.number_format = number_format
     saved = io.BytesIO()
     book.save(saved)
+    return saved.getvalue()
+
+
+def parquet(columns, **options):
+    """Each column is its values, and the type that they are cast to."""
+    arrays = {}
+    for name, (values, kind) in columns.items():
+        texts = [None if value is None else str(value) for value in values]
+        arrays[name] = Array(texts, DataType.utf8()).cast(kind)
+    saved = io.BytesIO()
+    write_parquet(Table.from_pydict(arrays), saved, **options)
+    return saved.getvalue()
+
+
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    saved = io.BytesIO()
+    with zipfile.ZipFile(saved, "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, method)
     return saved.getvalue()

@@ -147,3 +147,34 @@ def test_stored_rows_are_described_as_their_file_was():
 def test_an_impossible_option_is_refused(options):
     with pytest.raises(InvalidError, match="The option"):
         ReadOptions(**options)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "unit"),
+    [("{} грн.", "₴"), ("{}元", "CNY"), ("Rp {}", "IDR"), ("R {}", "ZAR"), ("R{}", "ZAR"), ("{} Ft", "HUF")],
+)
+def test_a_currency_may_be_a_word(spelling, unit):
+    table = read(column_of(*map(spelling.format, [18450, 900, 33450])))
+    assert (table.values["x"], table.formats["x"].unit) == ([18450, 900, 33450], unit)
+
+
+@pytest.mark.parametrize("cells", [["R1", "R9", "R1", "R2"], ["R10457", "R99310", "R52001"], ["50K", "7K"]])
+def test_codes_that_look_like_a_currency_are_no_amounts(cells):
+    assert read(column_of(*cells)).values["x"] == cells
+
+
+def test_a_few_numbers_among_words_do_not_make_a_column_of_numbers():
+    table = read(column_of(*["rising", "falling", "stable"] * 100, *range(5000, 5030)))
+    assert (table.types["x"], table.warnings) == ("category", ["mixed_column"])
+    assert '"never"' in refusal(column_of(*["never"] * 300, *range(5000, 5030))).detail
+
+
+@pytest.mark.parametrize(("no", "yes"), [("False", "True"), ("N", "Y"), ("no", "yes")])
+def test_a_column_of_yes_and_no_takes_every_spelling_of_them(no, yes):
+    read_cell = cell_reader(read(column_of(no, yes, no, "", "unknown")).formats["x"])
+    keys = [str(read_cell(cell)).lower() for cell in [0, "0.0", False, "NO", "1", True, "y", "2"]]
+    assert keys == [no.lower()] * 4 + [yes.lower()] * 3 + ["2"]
+
+
+def test_letters_that_are_not_just_yes_and_no_keep_their_meaning():
+    assert cell_reader(read(column_of("T", "F", "N", "T")).formats["x"])("0") == "0"

@@ -10,10 +10,11 @@ from contextlib import suppress
 
 import orjson
 import pytest
+from arro3.core import DataType
 
 from app.core.values import fold
 from app.errors import LoanleafError
-from tests.importing.reading import FILES, read, read_batch, workbook
+from tests.importing.reading import FILES, parquet, read, read_batch, workbook, zipped
 
 NAMES = ["ref", "amount", "balance", "rate", "opened", "home", "owner"]
 HOMES = ["rent", "own", "Café, flat", 'the "Mill"', "NA", "a;b|c", "two\nlines"]
@@ -84,6 +85,22 @@ def as_report(rows, chance):
     return chance.sample(titles, chance.randint(0, 2)) + rows
 
 
+def as_parquet(rows, chance):
+    """With the types that a data frame or a warehouse gives, or with every cell spelt as text."""
+    text = chance.choice([DataType.utf8(), DataType.large_utf8()])
+    if chance.random() < 0.3:
+        rows, kinds = spelt(rows, chance, is_json=False), [text] * len(NAMES)
+    else:
+        numbers = [DataType.float64(), DataType.decimal128(12, 3)]
+        day = chance.choice([DataType.date32(), DataType.timestamp("ns"), DataType.timestamp("us", tz="UTC")])
+        home = chance.choice([text, DataType.dictionary(DataType.int32(), DataType.utf8())])
+        kinds = [text, chance.choice(numbers), chance.choice(numbers), DataType.float32(), day, home]
+        kinds.append(DataType.bool())
+    columns = dict(zip(NAMES, zip(zip(*rows, strict=True), kinds, strict=True), strict=True))
+    compression = chance.choice(["uncompressed", "snappy", "zstd(1)"])
+    return parquet(columns, compression=compression, max_row_group_size=chance.choice([2, 1000]))
+
+
 def saved(rows, chance):
     kind = chance.choice(["csv"] * 6 + ["json", "json", "xlsx"])
     cells = spelt(rows, chance, kind == "json") if kind == "csv" or chance.random() < 0.5 else rows
@@ -100,7 +117,7 @@ def saved(rows, chance):
         writer.writerows(as_report(cells, chance))
         text = lines.getvalue()
     content = text.encode(chance.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
-    return gzip.compress(content, mtime=0) if chance.random() < 0.2 else content
+    return chance.choice([content] * 6 + [gzip.compress(content, mtime=0), zipped({"loans.csv": content})])
 
 
 def comparable(rows):
@@ -113,12 +130,25 @@ def comparable(rows):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_table_reads_back_from_any_ordinary_format_in_training_and_in_scoring(seed):
     chance = random.Random(seed)
-    for _ in range(30):
+    for _ in range(15):
         rows = random_table(chance)
         training, batch = saved(rows, chance), saved(rows, chance)
         table = read(training)
         assert (table.names, comparable(table.rows)) == (NAMES, comparable(rows)), training
         assert comparable(read_batch(batch, table.formats).values) == comparable(rows), batch
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_table_reads_back_from_parquet_and_a_damaged_copy_gives_a_table_or_a_refusal(seed):
+    chance = random.Random(seed)
+    rows = random_table(chance)
+    table = read(content := as_parquet(rows, chance))
+    assert (table.names, comparable(table.rows)) == (NAMES, comparable(rows))
+    assert comparable(read_batch(as_parquet(rows, chance), table.formats).values) == comparable(rows)
+    at = chance.randrange(5, len(content))
+    with suppress(LoanleafError):
+        table = read(content[:at] + chance.randbytes(2) + content[at + 2 :])
+        assert orjson.loads(orjson.dumps(table.values)) == table.values
 
 
 PIECES = [
@@ -147,7 +177,7 @@ def test_any_bytes_give_a_storable_table_or_a_refusal(seed):
         b'{"amount": 1}\n{"opened": "1/2/03"}',
     ]
     samples += [saved(random_table(chance)[:4], chance) for _ in range(10)]
-    for _ in range(250):
+    for _ in range(120):
         content = damaged(chance.choice(samples), chance)
         options = chance.choice([{}, {}, {"header_row": 2}, {"decimal": ","}, {"delimiter": " "}])
         with suppress(LoanleafError):

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from app.core.table import Value
 from app.core.values.dates import read_date
+from app.core.values.flags import flag_synonyms
 from app.core.values.formats import USUAL_MISSING, BadValueError, ColumnFormat
 from app.core.values.numbers import finite, read_number
 from app.core.values.text import as_text, category_key
@@ -14,13 +15,13 @@ Reader = Callable[[object], Value]
 
 @lru_cache(maxsize=1024)
 def cell_reader(format: ColumnFormat) -> Reader:
-    """The reader gives None for a blank, and raises BadValueError rather than guess."""
+    """The function that reads one cell. It gives None for a blank, and raises BadValueError in doubt."""
     declared = frozenset(map(category_key, format.missing))
     if format.type == "number":
         return _number_reader(format, declared)
     if format.type == "date":
         return _date_reader(format, declared | USUAL_MISSING | {""})
-    return _text_reader(declared)
+    return _flag_reader(declared, format.flag) if format.flag else _text_reader(declared)
 
 
 def _number_reader(format: ColumnFormat, declared: frozenset[str]) -> Reader:
@@ -60,5 +61,15 @@ def _text_reader(declared: frozenset[str]) -> Reader:
     def read(cell: object) -> Value:
         text = as_text(cell)
         return None if not text or (declared and category_key(text) in declared) else text
+
+    return read
+
+
+def _flag_reader(declared: frozenset[str], spellings: tuple[str, ...]) -> Reader:
+    read_text, synonyms = _text_reader(declared), flag_synonyms(spellings)
+
+    def read(cell: object) -> Value:
+        text = read_text(cell)
+        return text and synonyms.get(category_key(text), text)
 
     return read

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, timedelta
+from typing import Any
 
 from app.core.values.formats import BadValueError
 from app.core.values.text import fold
@@ -34,6 +35,7 @@ _SPELLINGS = [
 # A spreadsheet's count of days, from 1927 to 2064.
 _SERIAL = re.compile(r"[1-5][0-9]{4}(?:\.[0-9]+)?")
 _SERIAL_ZERO = date(1899, 12, 30)
+_DAYS_TO_1904 = 1462
 
 
 def parse_date(text: str) -> dict[bool, str]:
@@ -55,6 +57,13 @@ def parse_date(text: str) -> dict[bool, str]:
         return {day_first: day for day_first, day in readings.items() if day}
     day = _iso(parts["year"], parts["month"], parts.get("day", "1"))
     return {True: day, False: day} if day else {}
+
+
+def from_1904(cell: Any) -> Any:
+    """A count of days from 1904, as some workbooks keep dates, as the usual count. Other cells stay."""
+    if isinstance(cell, int | float) and _SERIAL.fullmatch(str(cell + _DAYS_TO_1904)):
+        return cell + _DAYS_TO_1904
+    return cell
 
 
 def read_date(text: str, day_first: bool | None) -> str:

@@ -19,7 +19,7 @@ class BadValueError(ValueError):
 
 @dataclass(frozen=True)
 class ColumnFormat:
-    """`decimal` and `day_first` are None where nothing has shown them."""
+    """A column's type and spelling. `decimal` and `day_first` are None where nothing has shown them."""
 
     type: ColumnType
     unit: str | None = None
@@ -28,9 +28,12 @@ class ColumnFormat:
     missing: tuple[str, ...] = ()
     # The numbers have no unit and lie between -1 and 1, so 13.5% is 0.135 on their scale.
     fractions: bool = False
+    # For a category of yes and no: its spellings of no and of yes, which the other spellings are read as.
+    flag: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "missing", tuple(self.missing))  # JSON brings it back as a list
+        for name in ("missing", "flag"):  # JSON brings them back as lists
+            object.__setattr__(self, name, tuple(getattr(self, name)))
 
     @property
     def has_missing_codes(self) -> bool:

@@ -7,20 +7,9 @@ from typing import NamedTuple
 
 from app.core.values.formats import BadValueError, ColumnFormat
 from app.core.values.text import fold
+from app.core.values.units import take_unit
 
 _MAX_LENGTH = 100
-_CODES = "usd eur gbp inr jpy cny chf cad aud nzd sek nok dkk pln czk huf brl mxn zar ngn kes sgd hkd aed"
-_UNIT = re.compile("|".join([*_CODES.split(), r"(?:us|r|c|a|hk|nt)?\$|[%€£¥₹₩₽₺₦₱]|kr\.?|zł|kč|rs\.?"]))
-_SAME_UNIT = {
-    "USD": "$",
-    "US$": "$",
-    "EUR": "€",
-    "GBP": "£",
-    "INR": "₹",
-    "JPY": "¥",
-    "KR.": "KR",
-    "RS.": "RS",
-}
 _SIGNS = {"#": "", "+#": "", "-#": "-", "#-": "-", "(#)": "-"}
 _PLAIN_MARKS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\u2019": "'"})
 _PARTS = re.compile(r"([^0-9]*?)([.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?:e([-+]?[0-9]{1,4}))?([^0-9]*)")
@@ -34,7 +23,7 @@ _UNGROUPED = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".
 
 
 class WrittenNumber(NamedTuple):
-    """`readings` has the plain digits under each decimal mark that the spelling allows."""
+    """A number as it is spelt. `readings` has its plain digits under each decimal mark that fits."""
 
     readings: dict[str, str]
     exponent: int
@@ -66,7 +55,7 @@ def parse_number(text: str) -> WrittenNumber | None:
 
 
 def read_number(text: str, format: ColumnFormat) -> float:
-    """A spelling with one possible reading gets it; the column's decimal mark settles one such as 1.234."""
+    """The number that a text spells. The column's decimal mark settles only one such as 1.234."""
     number = parse_number(text)
     if number is None:
         raise BadValueError("is not a number")
@@ -94,11 +83,10 @@ def finite(number: float) -> float:
 
 @lru_cache(maxsize=256)
 def _sign_and_unit(outline: str) -> tuple[str, str | None] | None:
-    """`outline` is a spelling with # for its digits, such as `($#)`."""
-    found = _UNIT.search(outline)
-    unit = found[0].upper() if found else ""
-    sign = _SIGNS.get(_UNIT.sub("", outline, count=1).replace(" ", ""))
-    return None if sign is None else (sign, _SAME_UNIT.get(unit, unit) or None)
+    """The sign and unit of `outline`, which is a spelling with # for its digits, such as `($#)`."""
+    unit, rest = take_unit(outline)
+    sign = _SIGNS.get(rest.replace(" ", ""))
+    return None if sign is None else (sign, unit)
 
 
 def _accounting_zero(text: str) -> WrittenNumber | None:

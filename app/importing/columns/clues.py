@@ -13,7 +13,11 @@ from app.core.values.numbers import WrittenNumber, parse_number
 
 @dataclass
 class FormatClues:
-    """`shown` has the decimal marks, or the values of `day_first`, that some cell cannot be read without."""
+    """What the cells of a column of numbers or dates show about its format.
+
+    `shown` has the decimal marks, or the values of `day_first`, that some cell cannot be read without.
+    `strays` has the cells that are neither values nor blanks.
+    """
 
     shown: set[Any] = field(default_factory=set)
     is_ambiguous: bool = False
@@ -24,7 +28,7 @@ class FormatClues:
     strays: set[str] = field(default_factory=set)
 
     def add(self, other: "FormatClues") -> None:
-        """Strays and units are left out, since a batch judges them row by row."""
+        """Takes in the clues of more cells, but for strays and units, which a batch judges row by row."""
         self.shown |= other.shown
         self.is_ambiguous |= other.is_ambiguous
         self.exported_missing |= other.exported_missing

@@ -30,7 +30,7 @@ def new_formats(
     options: ReadOptions,
     decimal: str | None,
 ) -> dict[str, ColumnFormat]:
-    """For a first file. `decimal` is the mark that its kind of file implies."""
+    """The formats of a first file. `decimal` is the mark that its kind of file implies."""
     shown = _shown_by_type(formats, clues)
     settled = {}
     for name, format in formats.items():
@@ -54,7 +54,7 @@ def later_formats(
     options: ReadOptions,
     decimal: str | None,
 ) -> dict[str, ColumnFormat]:
-    """For an append or a batch: the known format holds unless the file shows another."""
+    """The formats of an append or a batch: the known ones, unless the file shows another."""
     shown = _shown_by_type(known, clues)
     departures = {
         format.type

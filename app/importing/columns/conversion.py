@@ -12,7 +12,7 @@ from app.importing.columns.bulk import read_column
 from app.importing.columns.clues import FormatClues
 from app.importing.columns.conventions import CONVENTION, convention
 from app.importing.columns.distinct import CELLS_PER_SLICE
-from app.importing.notes import quoted
+from app.importing.notes import quoted, setting
 from app.importing.options import ReadOptions
 from app.importing.source import Cell
 
@@ -21,6 +21,8 @@ _SETTLED_BY = {"number": "decimal=point or decimal=comma", "date": "day_first=tr
 
 @dataclass(frozen=True)
 class ColumnCells:
+    """A column's raw cells. `where` turns a position into the line or row that a message names."""
+
     name: str
     cells: list[Cell]
     where: Callable[[int], str]
@@ -105,8 +107,8 @@ def _first_unit(column: ColumnCells) -> str | None:
 def _bad_value(column: ColumnCells, cell: Cell, error: BadValueError) -> InvalidError:
     return column.refusal(
         "bad_value",
-        f"{column.cite(cell)} {error}. Correct it, or read it as a blank with missing={quoted(cell)}. "
-        f"A new dataset can keep the column as written, with type={quoted(column.name + ':category')}.",
+        f"{column.cite(cell)} {error}. Correct it, or read it as a blank with {setting('missing', cell)}. "
+        f"A new dataset can keep the column as written, with {setting('type', column.name + ':category')}.",
     )
 
 
@@ -117,7 +119,7 @@ def _check_percentages(column: ColumnCells, values: dict[Cell, Value]) -> None:
             raise column.refusal(
                 "mixed_formats",
                 f"{column.cite(cell)} has no % sign as others do, so it may be a fraction. "
-                f"Add the sign, or take it as a percentage with type={quoted(column.name + ':number')}.",
+                f"Add the sign, or take it as a percentage with {setting('type', column.name + ':number')}.",
             )
 
 

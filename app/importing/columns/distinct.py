@@ -53,4 +53,4 @@ class DistinctCells:
     def clues(self, column_type: ColumnType) -> FormatClues:
         if column_type == "date":
             return date_clues([*self.texts, *map(category_key, self.numbers)])
-        return number_clues(self.texts)
+        return number_clues(self.texts) if column_type == "number" else FormatClues()

@@ -18,6 +18,7 @@ _FEW_WITH_BANDS = 50
 _SAMPLE = 200
 _BAND = re.compile(r"[<>≤≥]=? ?\d.*|.*\d ?(?:\+|(?:or )?(?:more|less)|plus|and over)|\d+ ?(?:-|to) ?\d+")
 _MISTYPED = re.compile(r"(?=.*\d)[-\d.,OoIl]+")
+_LETTERED = re.compile(r"[A-Za-z]{1,3}\d+")
 _PADDED = re.compile(r"\0 *0\d")
 _LONG_DIGITS = re.compile(r"\0 *\d{16,} *\0")
 _COMPACT_DATE = re.compile(r"(?:19|20)\d{6}")
@@ -31,7 +32,7 @@ _SERIAL = re.compile(r"(\D+)(\d{1,18})")
 
 
 def infer_type(name: str, distinct: DistinctCells, notes: Notes) -> tuple[ColumnType, FormatClues]:
-    """The `strays` of a number or date column are typos."""
+    """A column's type and clues. If it holds numbers or dates, the clues' `strays` are typos."""
     sample = distinct.cells[:: len(distinct.cells) // _SAMPLE + 1]
     kinds = Counter(map(kind_of, sample))
     values = kinds["number"] + kinds["date"]
@@ -39,7 +40,14 @@ def infer_type(name: str, distinct: DistinctCells, notes: Notes) -> tuple[Column
         is_date = kinds["date"] > kinds["number"] or _are_dates_as_digits(name, distinct)
         value_type: ColumnType = "date" if is_date else "number"
         clues = distinct.clues(value_type)
-        if _holds_values(distinct, clues.strays):
+        if _are_words_with_strays(distinct, clues.strays):
+            few = (cell for cell in distinct.cells if kind_of(cell) == value_type)
+            notes.warn(
+                "mixed_column",
+                f"{quoted(name)} holds words, and in a few rows {value_type}s such as {listed(few, 3)}. "
+                "It is read as words. Check those rows.",
+            )
+        elif _holds_values(distinct, clues.strays):
             if is_date or not _are_codes(distinct):
                 return value_type, clues
         elif len(distinct.counts) > max(2 * len(clues.strays), _FEW):
@@ -54,8 +62,17 @@ def infer_type(name: str, distinct: DistinctCells, notes: Notes) -> tuple[Column
 def _are_dates_as_digits(name: str, distinct: DistinctCells) -> bool:
     """Such as 20240131, or a spreadsheet's 45322 in a column that is named as a date."""
     pattern = _COMPACT_OR_SERIAL_DATE if _DATE_NAME.search(fold(name)) else _COMPACT_DATE
-    keys = (category_key(cell) for cell in distinct.cells if kind_of(cell) not in ("missing", "blank"))
+    keys = (
+        category_key(cell) for cell in distinct.cells if kind_of(cell) not in ("missing", "blank", "date")
+    )
     return all(pattern.fullmatch(key) and parse_date(key) for key in keys)
+
+
+def _are_words_with_strays(distinct: DistinctCells, words: set[str]) -> bool:
+    """Whether a few words fill most rows, though most of the different cells are numbers or dates."""
+    if len(words) < 2 or len(distinct.counts) - len(words) <= _FEW:
+        return False
+    return 4 * sum(distinct.counts[word] for word in words) > 3 * distinct.counts.total()
 
 
 def _holds_values(distinct: DistinctCells, strays: set[str]) -> bool:
@@ -83,11 +100,25 @@ def _are_codes(distinct: DistinctCells) -> bool:
         return True
     if len(distinct.cells) <= _FEW and _is_flag(distinct):
         return True
+    if _are_lettered_codes(distinct):
+        return True
     if not _PADDED.search(distinct.joined):
         return False
     spellings = {text for text in map(str.strip, distinct.texts) if text.isdigit()}
     spellings.update(map(category_key, distinct.numbers))
     return len({spelling.lstrip("0") for spelling in spellings}) < len(spellings)
+
+
+def _are_lettered_codes(distinct: DistinctCells) -> bool:
+    """Whether cells such as R24 are grades, regions or ids, and not amounts in rand."""
+    texts = (text.strip() for text in distinct.texts if kind_of(text) == "number")
+    if distinct.numbers or not distinct.texts or not all(map(_LETTERED.fullmatch, texts)):
+        return False
+    are_ids = len(distinct.counts) == distinct.rows and len(set(map(len, distinct.texts))) == 1
+    is_padded = re.search(r"[A-Za-z]0\d", distinct.joined) is not None
+    numbers = sorted(int(match[2]) for match in map(_SERIAL.fullmatch, distinct.texts) if match)
+    are_counted = bool(numbers) and numbers[-1] - numbers[0] < 10 * len(numbers)
+    return are_ids or is_padded or are_counted
 
 
 def _is_flag(distinct: DistinctCells) -> bool:

@@ -10,9 +10,8 @@ from typing import Any
 from app.core.values import as_text, fold
 from app.errors import InvalidError
 from app.importing.blocks import RecordBlock
-from app.importing.notes import quoted
 from app.importing.options import Limits
-from app.importing.source import Cell, Source, twin_columns
+from app.importing.source import Cell, Source, nested_value, twin_columns
 from app.importing.spool import Spool, Spooled
 
 _PLAIN = {str, int, float, type(None)}
@@ -75,11 +74,7 @@ class RawTable:
             return cells
         for row, cell in enumerate(cells, start):
             if isinstance(cell, list | dict):
-                raise InvalidError(
-                    "nested_value",
-                    f"In {self.where(row)}, {quoted(name)} holds a list or an object. "
-                    "Send an array of flat objects, or one flat object a line.",
-                )
+                raise nested_value(self.where(row), name)
         return [as_text(cell) if isinstance(cell, bool) else cell for cell in cells]
 
 

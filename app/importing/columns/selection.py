@@ -13,7 +13,7 @@ from app.importing.source import Source
 def kept_columns(
     table: RawTable, source: Source, wanted: Collection[str], notes: Notes
 ) -> dict[str, RawColumn]:
-    """Leaves out columns with no name that are empty, or that number the rows."""
+    """The columns, but for those with no name that are empty, or that number the rows."""
     kept: dict[str, RawColumn] = {}
     for column in table.columns.values():
         if column.name in source.unnamed and column.name not in wanted:

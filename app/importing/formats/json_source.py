@@ -27,6 +27,7 @@ class JsonSource:
     decimal = "."
     unnamed: frozenset[str] = frozenset()
     header_line = 1
+    counts_days_from_1904 = False
     omits_trailing_blanks = False
 
     def __init__(self, first: str, rest: Iterator[str], limits: Limits) -> None:
@@ -35,7 +36,8 @@ class JsonSource:
         rest = self._measured(rest)
         start = _skip_space(first, 0)
         self.place = "record"
-        if first[start] == "[":
+        self.is_array = first[start] == "["
+        if self.is_array:
             self._batches = _ItemScanner(limits, in_array=True).batches(chain([first[start + 1 :]], rest))
         elif _OPEN_OBJECT.match(first):
             self._batches = _ItemScanner(limits, in_array=False).batches(chain([first], rest))

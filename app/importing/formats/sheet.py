@@ -15,17 +15,21 @@ Kind = Literal["blank", "missing", "number", "date", "word"]
 
 @dataclass(frozen=True)
 class Sheet:
-    """A blank cell is the empty text."""
+    """Numbered rows of cells, and what their format implies. A blank cell is the empty text."""
 
     rows: Iterator[NumberedRow]
     decimal: str | None
-    is_workbook: bool = False
+    # As in a workbook or in Parquet, where cells are not cut from a line and so cannot slip a column.
+    has_typed_cells: bool = False
+    # Where the format itself says which row has the names.
+    header_row: int | None = None
+    counts_days_from_1904: bool = False
     # Lines start with a quoted field, as they do where R writes row names.
     starts_quoted: bool = False
 
     @property
     def place(self) -> str:
-        return "row" if self.is_workbook else "line"
+        return "row" if self.has_typed_cells else "line"
 
 
 def kind_of(cell: object) -> Kind:

@@ -3,55 +3,39 @@
 import datetime
 import math
 import re
-import warnings
-import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from decimal import Decimal
-from functools import lru_cache, partial
-from io import StringIO
+from functools import lru_cache
 from itertools import islice
 from typing import IO, Any
 
 from app.core.values import fold, storable
-from app.errors import InvalidError, LoanleafError
+from app.errors import InvalidError
+from app.importing.formats.excel import MergedCell, Tab, open_xls, open_xlsx
 from app.importing.formats.sheet import Sheet, filled
+from app.importing.formats.signatures import ZIP, first_bytes
 from app.importing.notes import Notes, listed, quoted
-from app.importing.options import SPARE_ROWS, Limits
-from app.importing.source import NumberedRow, unreadable
+from app.importing.options import Limits
+from app.importing.source import NumberedRow, library_faults
 
-XLSX = b"PK\x03\x04"
-XLS = b"\xd0\xcf\x11\xe0"
+Tabs = dict[str, Tab]
 
-# Each cell is its value and its number format.
-RawRows = Iterator[list[tuple[Any, str]]]
-Tabs = dict[str, Callable[[], RawRows]]
-
+_KIND = "Excel workbook without a password"
 _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]|[_*].')
-_ROW_TAG = re.compile(rb"<(?:\w+:)?row[ >/]")
-_BARE_FORMULA = re.compile(rb'<c r="\w+"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_TOTAL = re.compile(r"(?:grand |sub[- ]?)?totals?:?")
 
 
 def workbook_sheet(
     file: IO[bytes], name: str | None, limits: Limits, notes: Notes, cleanup: ExitStack
 ) -> Sheet:
-    is_xlsx = file.read(len(XLSX)) == XLSX
-    file.seek(0)
-    with _library_faults():
-        tabs, hidden = _open_xlsx(file, limits, notes, cleanup) if is_xlsx else _open_xls(file, cleanup)
-    tab = _named_tab(tabs, name) if name else _only_table(tabs, hidden, limits, notes)
-    return Sheet(_rows(tabs[tab], limits), decimal=".", is_workbook=True)
-
-
-@contextmanager
-def _library_faults() -> Iterator[None]:
-    """On a damaged file, the libraries raise whatever their parsers happen to meet."""
-    try:
-        yield
-    except (LoanleafError, MemoryError):
-        raise
-    except Exception:
-        raise unreadable("Excel workbook without a password") from None
+    """The sheet of that name, or else the one that holds a table."""
+    with library_faults(_KIND):
+        is_xlsx = first_bytes(file).startswith(ZIP)
+        tabs, from_1904 = open_xlsx(file, limits, notes, cleanup) if is_xlsx else open_xls(file, cleanup)
+    tab = tabs[_named_tab(tabs, name) if name else _only_table(tabs, limits, notes)]
+    rows = _unmerged(_rows(tab, limits), tab.merged, limits)
+    return Sheet(rows, decimal=".", has_typed_cells=True, counts_days_from_1904=from_1904)
 
 
 def _named_tab(tabs: Tabs, name: str) -> str:
@@ -63,9 +47,9 @@ def _named_tab(tabs: Tabs, name: str) -> str:
     return by_key[fold(name)]
 
 
-def _only_table(tabs: Tabs, hidden: set[str], limits: Limits, notes: Notes) -> str:
-    """A sheet of one or two columns beside a wider one is a cover or a glossary."""
-    visible = [tab for tab in tabs if tab not in hidden]
+def _only_table(tabs: Tabs, limits: Limits, notes: Notes) -> str:
+    """The one visible sheet with a table. One of one or two columns beside a wider one is a cover."""
+    visible = [tab for tab in tabs if not tabs[tab].is_hidden]
     if len(visible) == 1:
         return visible[0]
     widths = {tab: _table_width(_rows(tabs[tab], limits)) for tab in visible}
@@ -90,15 +74,35 @@ def _table_width(rows: Iterator[NumberedRow]) -> int:
     return sorted([0, 0, *(len(filled(row)) for _, row in islice(rows, 100))])[-2]
 
 
-def _rows(raw_rows: Callable[[], RawRows], limits: Limits) -> Iterator[NumberedRow]:
+def _rows(tab: Tab, limits: Limits) -> Iterator[NumberedRow]:
     cells = 0
-    with _library_faults():
-        for number, raw in enumerate(raw_rows(), 1):
+    with library_faults(_KIND):
+        for number, raw in enumerate(tab.rows(), 1):
             cells += len(raw)
             limits.check_cells(cells)
             while raw and raw[-1][0] in (None, ""):
                 raw.pop()
             yield number, [_scalar(value, number_format) for value, number_format in raw]
+
+
+def _unmerged(rows: Iterator[NumberedRow], merged: list[MergedCell], limits: Limits) -> Iterator[NumberedRow]:
+    """Gives a merged cell's value to each row that it spans, but for blank rows and subtotals."""
+    waiting = sorted(merged, reverse=True)
+    spanning: dict[int, tuple[int, object]] = {}
+    cells = 0
+    for number, row in rows:
+        while waiting and waiting[-1].first_row <= number:
+            _, last_row, column = waiting.pop()
+            if column < len(row):
+                spanning[column] = last_row, row[column]
+        own = filled(row) if spanning else []
+        if own and not _TOTAL.fullmatch(fold(str(row[own[0]]))):
+            spanning = {column: span for column, span in spanning.items() if span[0] >= number}
+            row += [""] * (max(spanning, default=0) + 1 - len(row))
+            limits.check_cells(cells := cells + len(row))
+            for column, (_, value) in spanning.items():
+                row[column] = value
+        yield number, row
 
 
 def _scalar(value: Any, number_format: str) -> object:
@@ -117,7 +121,7 @@ def _scalar(value: Any, number_format: str) -> object:
 
 @lru_cache(maxsize=256)
 def _display_rule(number_format: str) -> Callable[[float], object]:
-    """Only two number formats change what a cell means."""
+    """What a number format does to its number. Only percentages and padding zeros change the meaning."""
     if "%" in _LITERALS.sub("", number_format):
         return _percent
     if re.fullmatch("00+", number_format):
@@ -128,68 +132,3 @@ def _display_rule(number_format: str) -> Callable[[float], object]:
 def _percent(fraction: float) -> str:
     digits = f"{Decimal(f'{fraction:.15g}').scaleb(2):f}"
     return f"{digits}0%" if digits[-4:-3] == "." else f"{digits}%"  # 1.234% could be read as thousands
-
-
-def _open_xlsx(file: IO[bytes], limits: Limits, notes: Notes, cleanup: ExitStack) -> tuple[Tabs, set[str]]:
-    import openpyxl
-
-    _check_archive(file, limits, notes)
-    warnings.filterwarnings("ignore", module="openpyxl")  # they would put cells' values in the log
-    book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-    cleanup.callback(book.close)
-
-    def raw_rows(tab: Any) -> RawRows:
-        tab.reset_dimensions()  # some programs state them wrongly, which would cut records off
-        for row in tab.rows:
-            yield [
-                (cell.value, cell.number_format if type(cell.value) in (int, float) else "") for cell in row
-            ]
-
-    hidden = {tab.title for tab in book.worksheets if tab.sheet_state != "visible"}
-    return {tab.title: partial(raw_rows, tab) for tab in book.worksheets}, hidden
-
-
-def _check_archive(file: IO[bytes], limits: Limits, notes: Notes) -> None:
-    """openpyxl is slow and holds whole parts and rows in memory, so the limits are checked on the bytes."""
-    is_uncalculated = False
-    with zipfile.ZipFile(file) as archive:
-        limits.check_bytes(sum(part.file_size for part in archive.infolist()))
-        for part in archive.infolist():
-            rows = since_row = 0
-            with archive.open(part) as content:
-                while piece := content.read(2**20):
-                    found = len(_ROW_TAG.findall(piece))
-                    rows, since_row = rows + found, 0 if found else since_row + len(piece)
-                    limits.check_rows(rows - SPARE_ROWS)
-                    limits.check_part(since_row, is_shared_text="sharedstrings" in part.filename.lower())
-                    is_uncalculated |= b"</f>" in piece and _BARE_FORMULA.search(piece) is not None
-    if is_uncalculated:
-        notes.warn(
-            "uncalculated_formulas",
-            "Some formulas have no saved result, and read as blanks. Open the workbook and save it again.",
-        )
-
-
-def _open_xls(file: IO[bytes], cleanup: ExitStack) -> tuple[Tabs, set[str]]:
-    import xlrd  # type: ignore[import-untyped]
-
-    book = xlrd.open_workbook(
-        file_contents=file.read(), formatting_info=True, ragged_rows=True, logfile=StringIO()
-    )
-    cleanup.callback(book.release_resources)
-
-    def raw_cell(cell: Any) -> tuple[Any, str]:
-        if cell.ctype == xlrd.XL_CELL_DATE:
-            return xlrd.xldate_as_datetime(cell.value, book.datemode), ""
-        if cell.ctype == xlrd.XL_CELL_BOOLEAN:
-            return bool(cell.value), ""
-        if cell.ctype == xlrd.XL_CELL_ERROR:
-            return xlrd.error_text_from_code[cell.value], ""
-        number_format = book.format_map.get(book.xf_list[cell.xf_index].format_key)
-        return cell.value, (number_format and number_format.format_str) or ""
-
-    def raw_rows(tab: Any) -> RawRows:
-        return (list(map(raw_cell, row)) for row in tab.get_rows())
-
-    hidden = {tab.name for tab in book.sheets() if tab.visibility}
-    return {tab.name: partial(raw_rows, tab) for tab in book.sheets()}, hidden

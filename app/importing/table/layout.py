@@ -10,7 +10,7 @@ from app.core.values import as_text, fold
 from app.errors import InvalidError
 from app.importing.formats.sheet import Sheet, cells_at, filled, is_filled
 from app.importing.notes import Notes
-from app.importing.options import SPARE_COLUMNS, Limits
+from app.importing.options import SPARE_COLUMNS, Limits, ReadOptions
 from app.importing.source import NumberedRow, twin_columns
 from app.importing.table.header import (
     CellRows,
@@ -28,6 +28,8 @@ _NO_NAME = re.compile(r"(Unnamed: \d+)?")
 
 @dataclass(frozen=True)
 class TableLayout:
+    """The header and its line, the rows above it, and the first rows under it."""
+
     line: int
     header: Sequence[Any]
     names: list[str]
@@ -39,12 +41,15 @@ class TableLayout:
 
 
 def find_layout(
-    sheet: Sheet, header_row: int | None, expected: Collection[str], limits: Limits, notes: Notes
+    sheet: Sheet, options: ReadOptions, expected: Collection[str], limits: Limits, notes: Notes
 ) -> TableLayout:
+    header_row = sheet.header_row or options.header_row
     head = _first_rows(sheet, header_row or 1, limits)
+    if options.column_names:
+        head, header_row = _with_names(head, header_row, options.column_names), header_row or 0
     rows = [row for _, row in head]
     limits.check_columns(max(len(row) - row.count("") for row in rows))
-    at = _given_header(head, header_row) if header_row else _found_header(head, expected, sheet.place)
+    at = _found_header(head, expected, sheet.place) if header_row is None else _given_header(head, header_row)
     line, header = head[at]
     for title_line, title in head[:at]:
         is_title = 2 * len(filled(title)) <= max(len(header), 2)
@@ -56,10 +61,10 @@ def find_layout(
     sample = rows[start:]
     if sheet.starts_quoted and _has_row_names(header, sample):
         header = ["", *header]
-    width = _width(header, sample, sheet.is_workbook)
+    width = _width(header, sample, sheet.has_typed_cells)
     limits.check_columns(width)
     names, unnamed = _names((header + [""] * width)[:width])
-    fields = width if sheet.is_workbook else _usual_fields(header, sample, width)
+    fields = width if sheet.has_typed_cells else _usual_fields(header, sample, width)
     return TableLayout(line, header, names, unnamed, fields, rows[:at], head[start:])
 
 
@@ -77,6 +82,20 @@ def _first_rows(sheet: Sheet, header_row: int, limits: Limits) -> list[NumberedR
     if not head:
         raise InvalidError("empty_file", "The file is empty. Send a header and at least one record.")
     return head
+
+
+def _with_names(head: list[NumberedRow], header_row: int | None, names: Sequence[str]) -> list[NumberedRow]:
+    """The first rows with the user's names in the place of `header_row`, or else as a line 0."""
+    most_cells = max(len(row) for _, row in head)
+    if not min(filled(row)[-1] for _, row in head) < len(names) <= most_cells:
+        raise InvalidError(
+            "bad_option",
+            f"column_names gives {len(names)} names, but the file has {most_cells} columns. "
+            "Name each, with commas between.",
+        )
+    if header_row is None:
+        return [(0, list(names)), *head]
+    return [(line, list(names) if line == header_row else row) for line, row in head]
 
 
 def _given_header(head: list[NumberedRow], header_row: int) -> int:
@@ -99,8 +118,8 @@ def _found_header(head: list[NumberedRow], expected: Collection[str], place: str
         if is_record(row, records):
             raise InvalidError(
                 "no_header",
-                f"{place.title()} {line} looks like a record, and there is no header above it. Put the "
-                f"column names first, or say which {place} holds them with header_row.",
+                f"{place.title()} {line} looks like a record, and there is no header above it. Give the "
+                f"names with column_names, or say which {place} holds them with header_row.",
             )
     if named is None and records and may_be_names(records[0], records[1:]):
         one, other = head[at][0], head[at + 1][0]
@@ -121,10 +140,10 @@ def _has_row_names(header: list[Any], sample: CellRows) -> bool:
     )
 
 
-def _width(header: list[Any], sample: CellRows, is_workbook: bool) -> int:
+def _width(header: list[Any], sample: CellRows, has_typed_cells: bool) -> int:
     """Up to the last name, and on through unnamed columns that most records fill."""
     width = filled(header)[-1] + 1
-    while (is_workbook or width < len(header)) and 2 * len(cells_at(sample, width)) > len(sample):
+    while (has_typed_cells or width < len(header)) and 2 * len(cells_at(sample, width)) > len(sample):
         width += 1
     return width
 

@@ -79,7 +79,7 @@ class NonRecordFinder:
         return "note" if self._is_note(row, cell_keys) else None
 
     def _is_total(self, row: Sequence[Any], label: str, lacks_lead: bool, records: list[Any]) -> bool:
-        """A label alone does not make a total, since a borrower or a category may be called Total."""
+        """Whether the row is a total. A label is not enough, as a borrower or a category may have it."""
         has_word = _TOTAL_WORD.fullmatch(label) is not None
         if not (has_word or lacks_lead) or label in self._category_labels:
             return False

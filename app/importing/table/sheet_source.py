@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from app.importing.blocks import CHARACTERS_PER_BLOCK, TableBlock
 from app.importing.formats.sheet import Sheet, filled, is_filled
 from app.importing.notes import Notes
-from app.importing.options import SPARE_COLUMNS, Limits
+from app.importing.options import SPARE_COLUMNS, Limits, ReadOptions
 from app.importing.table.layout import find_layout
 from app.importing.table.non_records import ENDS, STARTS, NonRecordFinder
 
@@ -25,14 +25,15 @@ class _Gathered(NamedTuple):
 
 
 class SheetSource:
-    """The `Source` for delimited text and workbooks."""
+    """The `Source` for delimited text, workbooks and Parquet."""
 
     def __init__(
-        self, sheet: Sheet, header_row: int | None, expected: Collection[str], limits: Limits, notes: Notes
+        self, sheet: Sheet, options: ReadOptions, expected: Collection[str], limits: Limits, notes: Notes
     ) -> None:
-        layout = find_layout(sheet, header_row, expected, limits, notes)
+        layout = find_layout(sheet, options, expected, limits, notes)
         self.place, self.decimal = sheet.place, sheet.decimal
         self.header_line, self.unnamed = layout.line, layout.unnamed
+        self.counts_days_from_1904 = sheet.counts_days_from_1904
         self.width = len(layout.names)
         self._sheet, self._layout, self._limits, self._notes = sheet, layout, limits, notes
         self._non_records = NonRecordFinder(layout)
@@ -49,7 +50,7 @@ class SheetSource:
         size = max(_CELLS_PER_BLOCK // fields, 1)
         block, room = _Gathered([], [], [], {}, {}), CHARACTERS_PER_BLOCK
         lines, lengths, records, _, _ = block
-        as_text = _joined_texts if self._sheet.is_workbook else "".join
+        as_text = _joined_texts if self._sheet.has_typed_cells else "".join
         for line, row in chain(self._layout.first_rows, self._sheet.rows):
             # This test runs on every row, so it only picks out those that deserve a closer look.
             if (
@@ -97,7 +98,7 @@ class SheetSource:
         """The row at the table's width. If that may put a value under the wrong name, `block` says so."""
         width, position = self.width, len(block.records)
         beside = filled(row[width:])
-        if self._sheet.is_workbook:
+        if self._sheet.has_typed_cells:
             if beside:
                 self._notes.skip(line, "cells to the right of the table; the record itself is kept")
         elif beside or len(row) > max(self._layout.fields, len(self._layout.header)):
