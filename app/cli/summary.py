@@ -6,6 +6,8 @@ import textwrap
 from collections.abc import Iterator
 
 from app.core.id3 import Branch, TreeNode
+from app.core.learner import BAD
+from app.core.values import as_text
 from app.schemas.training import Version, VersionReport
 from app.services.datasets import catalogue
 from app.services.models import inspection, registry
@@ -13,6 +15,12 @@ from app.store.database import Database
 
 _MAX_TREE_LINES, _MAX_NAMES = 60, 12
 _WIDTH, _INDENT = 110, 12
+_DIRECTIONS = {
+    "increasing": "Risk rises with",
+    "decreasing": "Risk falls with",
+    "free": "Free to turn",
+    "no_effect": "Only a blank or a code counts in",
+}
 # A file's text must not be able to drive the terminal.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -34,15 +42,20 @@ def summary(database: Database, version: Version) -> str:
 
 def _facts(database: Database, version: Version, report: VersionReport) -> Iterator[tuple[str, str]]:
     dataset = catalogue.get_dataset(database, version.dataset)
-    classes = ", ".join(f"{count:,} {label}" for label, count in report.class_counts.items())
+    classes = ", ".join(
+        f"{count:,} {_class_name(label, version)}" for label, count in report.class_counts.items()
+    )
     yield "Data", f"{version.rows:,} records of dataset {dataset.name}: {classes}"
     if dataset.skipped:
         yield "Set aside", _some([f"line {each.line} ({each.reason})" for each in dataset.skipped])
     if version.rows_left_out:
-        yield "Not used", _some([f"{count:,} {label}" for label, count in version.rows_left_out.items()])
-    yield "Features", _some([each.feature for each in report.importance])
-    if version.excluded:
-        yield "Left out", _some([f"{each.column} ({each.reason})" for each in version.excluded])
+        yield (
+            "Not used",
+            _some(
+                [f"{count:,} with {version.target} {label}" for label, count in version.rows_left_out.items()]
+            ),
+        )
+    yield from _column_facts(version, report)
     yield (
         "Settings",
         ", ".join(
@@ -63,6 +76,8 @@ def _facts(database: Database, version: Version, report: VersionReport) -> Itera
             if value is not None
         ]
         yield "Validation", f"{', '.join(figures)}, on {checked.records:,} held-out records"
+        if version.customer_column:
+            yield "", f"Loans with the same {version.customer_column} were held out together."
     if (cutoffs := version.suggested_policy) and (policy := report.policy):
         yield (
             "Policy",
@@ -71,10 +86,38 @@ def _facts(database: Database, version: Version, report: VersionReport) -> Itera
         yield (
             "",
             f"Approves {policy.approve_share:.0%}, refers {policy.refer_share:.0%}, "
-            f"declines {policy.decline_share:.0%}. {policy.assumption}",
+            f"declines {policy.decline_share:.0%}{' of the held-out loans' if version.validation else ''}. {policy.assumption}",
         )
     for detail in (*(each.detail for each in dataset.warnings), *(each.detail for each in version.warnings)):
         yield "Warning", detail
+
+
+def _class_name(label: str, version: Version) -> str:
+    """In a credit model, `good` or `bad`, with the file's own word if it has another."""
+    if not version.bad_labels:
+        return f"with {version.target} {label}" if label[:1].isdigit() else label
+    side = "bad" if label == version.classes[BAD] else "good"
+    return side if label.lower() == side else f"{side} ({version.target} {label})"
+
+
+def _column_facts(version: Version, report: VersionReport) -> Iterator[tuple[str, str]]:
+    """Every feature in use is named, as no list of what must not be one is complete."""
+    used = [each.feature for each in report.importance if each.importance]
+    yield "Features", ", ".join(used) or "none has any effect"
+    if unused := [each.feature for each in report.importance if not each.importance]:
+        yield "No effect", ", ".join(unused)
+    for name, text in version.derived.items():
+        yield "Derived", f"{name} = {text}"
+    label = "Directions"
+    for direction, words in _DIRECTIONS.items():
+        if names := [name for name in used if version.directions.get(name) == direction]:
+            yield label, f"{words}: {', '.join(names)}"
+            label = ""
+    if version.special_codes:
+        codes = (f"{name} ({', '.join(map(as_text, each))})" for name, each in version.special_codes.items())
+        yield "Codes", ", ".join(codes)
+    if version.excluded:
+        yield "Left out", _some([f"{each.column} ({each.reason})" for each in version.excluded])
 
 
 def _some(names: list[str]) -> str:
@@ -103,7 +146,8 @@ def _branch_lines(branches: list[Branch], version: Version, prefix: str, depth: 
 
 def _outcome(node: TreeNode, version: Version) -> str:
     if version.bad_labels:
-        return f"{node.probabilities[version.classes[-1]]:.1%} bad of {node.records:,}"
+        bad = version.classes[BAD]
+        return f"risk {node.probabilities[bad]:.1%} ({node.counts.get(bad, 0):,} of {node.records:,} bad)"
     return f"{node.label or 'tie'} ({max(node.counts.values()):,} of {node.records:,})"
 
 

@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from app.store.database import Database
 
 
-def _pairs(read: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], Any]:
+def _pairs(
+    read: Callable[[str], Any], split: Callable[[str, str, int], list[str]] = str.rsplit
+) -> Callable[[click.Context, click.Parameter, tuple[str, ...]], Any]:
     def parse(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
         try:
-            return {name: read(value) for name, value in (pair.rsplit("=", 1) for pair in given)}
+            return {name: read(value) for name, value in (split(pair, "=", 1) for pair in given)}
         except ValueError:
             raise click.BadParameter(f"write it as {option.metavar}") from None
 
@@ -33,7 +35,7 @@ def _json_or_text(value: str) -> Any:
 
 
 def _numbers(value: str) -> list[float]:
-    return [float(number) for number in value.split(",")]
+    return [float(number) for number in value.split(",")] if value else []
 
 
 def _model_name(context: click.Context, option: click.Parameter, name: str) -> str:
@@ -80,23 +82,30 @@ def _model_name(context: click.Context, option: click.Parameter, name: str) -> s
     multiple=True,
     help="Keep a suspected leak.",
 )
+@click.option(
+    "--derived",
+    metavar="NAME=EXPR",
+    multiple=True,
+    callback=_pairs(str, lambda pair, mark, times: [side.strip() for side in pair.split(mark, times)]),
+    help="A field to compute, in SQL, such as 'loan_to_income=amount / income'.",
+)
 @click.option("--date-column", metavar="COLUMN", help="Adds out-of-time validation.")
 @click.option("--protected", metavar="COLUMN", multiple=True, help="Only for the fairness report.")
 @click.option(
     "--monotone",
-    metavar="COLUMN=increasing|decreasing",
+    metavar="GLOB=increasing|decreasing|free",
     multiple=True,
     callback=_pairs(str),
-    help="Which way risk must move.",
+    help="Which way risk moves. Default: found from the data.",
 )
 @click.option(
     "--special-codes",
-    metavar="COLUMN=-9,-8",
+    metavar="GLOB=-9,-8",
     multiple=True,
     callback=_pairs(_numbers),
-    help="Numbers that are codes.",
+    help="Numbers that are codes. Default: found from the data.",
 )
-@click.option("--loss-ratio", type=float, help="A bad loan's loss over a good one's gain. Default: 5.")
+@click.option("--loss-ratio", type=float, help="A bad loan's loss over a good one's gain. Default: up to 5.")
 @click.option("--target-approval-rate", type=float, help="Suggest cut-offs that approve this share.")
 @click.option("--dataset", help="A name for the stored file. Default: from its name and content.")
 @click.option("--id-column", metavar="COLUMN", help="The column that identifies a loan.")

@@ -1,20 +1,57 @@
 """A training request, and the version and report that come of it."""
 
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any, Self, get_type_hints
 
-from pydantic import BaseModel, Field, StrictBool, StrictInt, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StrictInt,
+    create_model,
+    field_validator,
+    model_validator,
+)
 
 from app.core.algorithms import ALGORITHMS, Algorithm
+from app.core.expressions import Expression
 from app.core.learner import Preset
-from app.core.training import Direction, Excluded, ModelWarning, Report, TrainingSpec, Validation
+from app.core.table import ColumnType
+from app.core.training import Constraint, Direction, Excluded, ModelWarning, Report, TrainingSpec, Validation
 from app.core.values import as_text
+from app.importing import FileWarning, Skipped
 from app.schemas.common import Input, Name, Real, Text, example
+from app.schemas.datasets import Dataset
 from app.schemas.jobs import JobState
 
 _Columns = Annotated[list[Text], Field(max_length=2000)]
 _Labels = Annotated[list[Text | StrictInt | StrictBool], Field(max_length=250)]
+
+
+def _params_schema(algorithm: str) -> type[Input]:
+    params = ALGORITHMS[algorithm].package.Params
+    fields: dict[str, Any] = {name: (kind, None) for name, kind in get_type_hints(params).items()}
+    return create_model(f"{algorithm.title()}Params", __base__=Input, __doc__=params.__doc__, **fields)
+
+
+# Documented by type. Each algorithm checks its own, with messages that know their ranges.
+_Params = Annotated[
+    dict[Text, Any],
+    Field(max_length=50),
+    BeforeValidator(
+        lambda given: given,
+        reduce(
+            or_,
+            [_params_schema(name) for name, each in ALGORITHMS.items() if hasattr(each.package, "Params")],
+        ),
+    ),
+]
 
 
 class TrainingRequest(Input):
@@ -30,21 +67,29 @@ class TrainingRequest(Input):
     preset: Preset = Field(
         "auto", description="`auto` tunes for real data; `textbook` is the plain algorithm."
     )
-    params: dict[Text, Any] = Field({}, max_length=50, description="Settings that win over the preset.")
+    params: _Params = Field({}, description="The algorithm's settings, which win over the preset.")
     features: _Columns | None = Field(None, description="Exactly the columns to use.")
     ignore: _Columns = Field([], description="Columns to leave out: names or globs.")
+    derived: dict[Text, str] = Field(
+        {}, max_length=100, description="Fields to compute, as SQL by name. One may read those before it."
+    )
     allow_leaks: _Columns = Field([], description="Suspected leaks that are truly known at application.")
     date_column: Text | None = Field(
         None, description="When each loan was made; adds out-of-time validation."
     )
     protected: _Columns = Field([], description="More columns that only the fairness report may use.")
-    monotone: dict[Text, Literal["increasing", "decreasing"]] = Field(
-        {}, max_length=2000, description="Which way risk must move as a feature rises."
+    monotone: dict[Text, Constraint] = Field(
+        {},
+        max_length=2000,
+        description="Which way risk moves as a number rises, by name or glob. Default: found.",
     )
     special_codes: dict[Text, Annotated[list[Real], Field(max_length=20)]] = Field(
-        {}, max_length=2000, description="Numbers that are codes and not quantities, by feature."
+        {}, max_length=2000, description="Numbers that are codes, by name or glob. Default: found."
     )
-    loss_ratio: Real | None = Field(None, description="A bad loan's loss over a good one's gain. Default 5.")
+    loss_ratio: Real | None = Field(
+        None,
+        description="A bad loan's loss over a good one's gain. Default: 5, or less if the book would have lost money.",
+    )
     target_approval_rate: Real | None = Field(None, description="Suggest cut-offs that approve this share.")
 
     @field_validator("bad_labels", "good_labels")
@@ -52,8 +97,9 @@ class TrainingRequest(Input):
     def _as_text(cls, labels: list[object]) -> list[str]:
         return list(map(as_text, labels))
 
-    def spec(self) -> TrainingSpec:
-        return TrainingSpec(**self.model_dump(exclude={"dataset"}))
+    def spec(self, derived: Mapping[str, Expression] | None = None) -> TrainingSpec:
+        """`derived` are this request's, parsed against the dataset."""
+        return TrainingSpec(**self.model_dump(exclude={"dataset", "derived"}), derived=derived or {})
 
 
 class Cutoffs(BaseModel):
@@ -114,9 +160,40 @@ class Version(TrainingResult, JobState):
     created_by: str
 
 
+class ColumnFigures(BaseModel):
+    name: str
+    type: ColumnType
+    missing: int
+    distinct: int
+
+
+class DatasetSnapshot(BaseModel):
+    """A dataset as it was when a version was asked for. It holds no value, so no erasure need reach it."""
+
+    rows: int
+    columns: list[ColumnFigures]
+    skipped: list[Skipped]
+    warnings: list[FileWarning]
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        names = {column.name for column in dataset.columns}
+        warnings = [FileWarning(each.code, _without_cells(each.detail, names)) for each in dataset.warnings]
+        return cls.model_validate({**dataset.model_dump(), "warnings": warnings})
+
+
+def _without_cells(detail: str, column_names: Collection[str]) -> str:
+    """The reader quotes names and cells alike. All from the first quoted cell to the last is cut."""
+    cells = [each for each in re.finditer(r'"(.*?)"', detail, re.DOTALL) if each[1] not in column_names]
+    return detail[: cells[0].start()] + "…" + detail.rpartition('"')[2] if cells else detail
+
+
 @dataclass(frozen=True)
 class VersionReport(Report):
+    """`dataset` is null for a version in model format 1."""
+
     model: str
     version: int
     validation: Validation | None
     warnings: list[ModelWarning]
+    dataset: DatasetSnapshot | None = None

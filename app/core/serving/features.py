@@ -64,6 +64,11 @@ class Feature:
         return self.format.type == "number"
 
     @property
+    def is_checked(self) -> bool:
+        """False for a date, a text or an id that a derived field reads: nothing is kept of its values."""
+        return bool(self.counts)
+
+    @property
     def is_flag(self) -> bool:
         """Whether the only numbers seen were 0 and 1."""
         return (self.low, self.high) == (0, 1) and len(self.counts) <= 2 + len(self.special_codes)

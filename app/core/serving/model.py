@@ -7,6 +7,7 @@ from typing import Any
 from app.core.algorithms import ALGORITHMS, Algorithm
 from app.core.decision.policy import Decision, Policy
 from app.core.evaluation import Tally
+from app.core.expressions import Expression
 from app.core.learner import BAD, Estimate, Learner
 from app.core.serving.binding import Notice
 from app.core.serving.features import Feature, NumberBands
@@ -36,7 +37,7 @@ class Profile:
     # How each of the dataset's columns is written.
     formats: Mapping[str, ColumnFormat] = field(default_factory=dict)
     # Each derived field's expression, in the order in which they are computed. Not all are features.
-    derived: Mapping[str, Any] = field(default_factory=dict)
+    derived: Mapping[str, Expression] = field(default_factory=dict)
     # The raw fields that are no features, but from which a derived field is computed.
     sources: Sequence[Feature] = ()
     # The validation loans, pooled by score, lowest first.
@@ -73,6 +74,7 @@ class Profile:
             "features": list(map(Feature.from_data, data["features"])),
             "score_bands": NumberBands(**data["score_bands"]),
             "formats": {name: ColumnFormat(**each) for name, each in data.get("formats", {}).items()},
+            "derived": {name: Expression(**each) for name, each in data.get("derived", {}).items()},
             "sources": list(map(Feature.from_data, data.get("sources", ()))),
             "held_out": list(map(tuple, data.get("held_out", ()))),
         }

@@ -1,11 +1,24 @@
 """From a table and a request to a validated model."""
 
+from app.core.algorithms import ALGORITHMS
 from app.core.training.pipeline import train
-from app.core.training.results import Direction, Excluded, ModelWarning, Report, Trained, Validation
-from app.core.training.spec import LEARNERS, TrainingSpec, check_spec
+from app.core.training.preparation import review_columns
+from app.core.training.results import (
+    ColumnUse,
+    Direction,
+    Excluded,
+    ModelWarning,
+    Report,
+    Trained,
+    Validation,
+)
+from app.core.training.spec import Constraint, TrainingSpec, check_spec
+
+LEARNERS = ALGORITHMS
 
 __all__ = [
-    "LEARNERS",
+    "ColumnUse",
+    "Constraint",
     "Direction",
     "Excluded",
     "ModelWarning",
@@ -14,5 +27,6 @@ __all__ = [
     "TrainingSpec",
     "Validation",
     "check_spec",
+    "review_columns",
     "train",
 ]

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise, product
 from math import exp
 
@@ -24,14 +24,26 @@ _DECISIONS: tuple[Decision, ...] = ("approve", "refer", "decline")
 
 
 def suggest_policy(
-    spec: TrainingSpec, preset: Preset, scores: Sequence[float], other_scores: Iterable[Sequence[float]]
+    spec: TrainingSpec,
+    preset: Preset,
+    bad_rate: float,
+    scores: Sequence[float],
+    own: Sequence[float],
+    held_out: Sequence[float] | None,
 ) -> tuple[Policy, PolicySummary]:
-    """`scores` are those to expect of new applicants, ascending. The refer band must suit the others too."""
+    """`scores` are those to expect of new applicants, ascending. The refer band must also suit the
+    model's scores for its `own` records, and the `held_out` ones, from which the summary's shares come.
+    """
     rate = spec.target_approval_rate
     plain_vote = preset == "textbook" and spec.loss_ratio is None and rate is None
     loss_ratio = 1.0 if plain_vote else spec.loss_ratio or DEFAULT_LOSS_RATIO
+    # A lender's own book did not lose money, so its losses are at most those at which it broke even.
+    book_ratio = (1 - bad_rate) / bad_rate
+    from_book = preset == "auto" and spec.loss_ratio is None and book_ratio < loss_ratio
+    if from_book:
+        loss_ratio = float(f"{book_ratio:.3g}")
     break_even = 1 / (1 + loss_ratio)
-    populations = [scores, *map(sorted, other_scores)]
+    populations = [scores, sorted(own), sorted(held_out or ())]
     if plain_vote:
         policy = Policy(0.5, 0.5)
         assumption = "The more probable outcome decides, as if a bad loan lost just what a good one gains."
@@ -41,14 +53,21 @@ def suggest_policy(
             f"A bad loan loses {loss_ratio:g} times what a good one gains, so lending breaks even "
             f"at a probability of bad of {break_even:.1%}."
         )
+        if from_book:
+            assumption = (
+                f"With {bad_rate:.1%} of its loans bad, this book would have lost money if a bad loan lost "
+                f"the usual {DEFAULT_LOSS_RATIO:g} times what a good one gains. So the cut-offs come from "
+                f"the book: it breaks even at a ratio of {loss_ratio:g}, which approves those who are safer "
+                "than its average loan. Set loss_ratio if you know yours."
+            )
     else:
         policy = _with_refer_band(_cutoff_approving(rate, scores), populations, reach_down=False)
         assumption = (
             f"As near to {100 * rate:g}% of applicants as the scores allow are approved. Profit is counted "
             f"as if a bad loan loses {loss_ratio:g} times what a good one gains."
         )
-    counts = Counter(map(policy.decide, scores))
-    approve, refer, decline = (counts[decision] / len(scores) for decision in _DECISIONS)
+    counts = Counter(map(policy.decide, held_out or scores))
+    approve, refer, decline = (counts[decision] / counts.total() for decision in _DECISIONS)
     return policy, PolicySummary(assumption, loss_ratio, break_even, rate, approve, refer, decline)
 
 

@@ -23,6 +23,12 @@ class Columns:
         hint = suggestion(name, [column.name for column in self._by_name.values()])
         raise InvalidError("unknown_column", f"{setting} names {name!r}, which is not a column. {hint}")
 
+    def has(self, name: str) -> bool:
+        return fold(name) in self._by_name
+
+    def is_glob(self, pattern: str) -> bool:
+        return not self.has(pattern) and bool(set(pattern) & set("*?["))
+
     def names(self, names: Iterable[str], setting: str) -> set[str]:
         """As the table spells them."""
         return {self.find(name, setting).name for name in names}
@@ -31,7 +37,7 @@ class Columns:
         """A glob may match nothing. A plain name must exist, or a typo would keep its column in."""
         found = set()
         for pattern in patterns:
-            if fold(pattern) in self._by_name or not set(pattern) & set("*?["):
+            if not self.is_glob(pattern):
                 found.add(self.find(pattern, setting).name)
             else:
                 found |= {self._by_name[name].name for name in fnmatch.filter(self._by_name, fold(pattern))}
@@ -44,6 +50,6 @@ def suggestion(wanted: str, known: Sequence[str]) -> str:
     return f"Did you mean {by_folded[near[0]]!r}?" if near else f"Choose from {listed(known)}."
 
 
-def listed(names: Sequence[str], most: int = _MAX_LISTED) -> str:
-    shown = ", ".join(map(repr, names[:most]))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+def listed(names: Sequence[str], limit: int = _MAX_LISTED) -> str:
+    shown = ", ".join(map(repr, names[:limit]))
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"

@@ -1,6 +1,6 @@
 """What a person who signs a model off must be told plainly."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from app.core.learner import BAD, GOOD
 from app.core.training.lookup import listed
@@ -17,12 +17,13 @@ _FOUR_FIFTHS = 0.8
 
 
 def model_warnings(
-    trained: Trained, signals: Mapping[str, Signal], allowed: Collection[str]
+    trained: Trained, signals: Mapping[str, Signal], allowed: Collection[str], locations: Sequence[str]
 ) -> list[ModelWarning]:
     return [
         *_about_records(trained),
         *_about_accuracy(trained),
         *_about_features(trained, signals, allowed),
+        *_about_locations(locations),
         *_about_time(trained.report.out_of_time, trained.validation),
         *_about_fairness(trained),
     ]
@@ -97,6 +98,14 @@ def _about_features(
             "leaks_allowed",
             f"The leak check skipped {listed(unchecked)}. The validation only holds if their values are "
             "known when a person applies.",
+        )
+
+
+def _about_locations(used: Sequence[str]) -> Iterator[ModelWarning]:
+    if used:
+        yield ModelWarning(
+            "location_used",
+            f"The model uses {listed(used)}. Where a person lives can stand in for race or origin.",
         )
 
 

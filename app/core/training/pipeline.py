@@ -1,30 +1,22 @@
 """The steps of a training run, in order."""
 
-from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
 from app.core import evaluation
 from app.core.algorithms import ALGORITHMS
-from app.core.decision.policy import Policy
-from app.core.decision.wording import default_wording
-from app.core.learner import Learner, Params, Preset, Progress, Sample
-from app.core.serving.features import Feature
-from app.core.table import Column, Table
+from app.core.directions import find_directions
+from app.core.learner import Learner, Preset, Progress, Sample
+from app.core.table import Table
 from app.core.training.baselines import expected_scores, own_scores, set_reference
-from app.core.training.columns.selection import select_features
-from app.core.training.cutoffs import cutoff_table, decision_outcomes, suggest_policy
-from app.core.training.descriptions import describe_features
-from app.core.training.fairness import fairness
-from app.core.training.leaks import LeakSearch
-from app.core.training.lookup import Columns
+from app.core.training.cutoffs import suggest_policy
+from app.core.training.descriptions import describe_fields
 from app.core.training.model_warnings import model_warnings
 from app.core.training.out_of_time import out_of_time
-from app.core.training.outcomes import read_outcomes
-from app.core.training.results import Importance, OutOfTime, PolicySummary, PossibleReason, Report, Trained
-from app.core.training.signals import signals
-from app.core.training.spec import TrainingSpec, check_spec
-from app.core.training.training_set import TrainingSet, arrange
+from app.core.training.preparation import Prepared, choose, prepare
+from app.core.training.reporting import build_report
+from app.core.training.results import Excluded, OutOfTime, Trained
+from app.core.training.spec import TrainingSpec
 from app.core.training.validation import MIN_RECORDS, HeldOut, cross_validate, part
 from app.errors import InvalidError
 
@@ -33,122 +25,87 @@ _MIN_LOANS_PER_TALLY = 5
 
 
 def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: None) -> Trained:
-    check_spec(spec)
-    columns = Columns(table)
-    target = columns.find(spec.target, "target")
-    dates = _date_column(columns, spec)
-    allowed = columns.names(spec.allow_leaks, "allow_leaks")
-    outcomes = read_outcomes(target, spec)
-    kept = [label is not None for label in outcomes.labels]
-    rows = sum(kept)
-    preset: Preset = spec.preset if rows >= MIN_RECORDS else "textbook"
-    selection = select_features(table, target, spec, preset, kept)
-    records = arrange(table.ids, selection, outcomes, dates)
-    sample = records.sample
-    features = [column.name for column in selection.features]
-    by_feature = signals(sample) if sample.credit else {}
-    leaks = LeakSearch(by_feature, allowed, features) if sample.credit and preset == "auto" else None
-    if leaks:
-        leaks.check_columns()
+    choices = choose(table, spec)
+    prepared = prepare(choices, spec)
+    records, preset, selection = prepared.records, choices.preset, choices.selection
+    if prepared.leaks:
+        prepared.leaks.check_columns()
     progress(0.1)
 
-    learner, held_out, later = _fit_and_validate(records, dates, spec, preset, part(progress, 0.1, 0.95))
-    if leaks and held_out:
-        leaks.check_model(held_out.tallies, dict(zip(by_feature, learner.importances(), strict=True)))
+    held_out, later = _validate(prepared, spec, preset, part(progress, 0.1, 0.65))
+    sample = _with_directions(records.sample, prepared, preset)
+    params = held_out.params if held_out and held_out.params else spec.params
+    learner = ALGORITHMS[spec.algorithm].package.fit(sample, preset, params, part(progress, 0.65, 0.95))
+    importances = learner.importances()
+    if prepared.leaks and held_out:
+        names = [column.name for column in sample.features]
+        prepared.leaks.check_model(held_out.tallies, dict(zip(names, importances, strict=True)))
 
     own = own_scores(learner, sample)
     scores = expected_scores(spec.algorithm, own, held_out, sample.credit)
     policy = summary = None
     if sample.credit:
-        policy, summary = suggest_policy(spec, preset, scores, [own, held_out.scores if held_out else ()])
+        bad_rate = sum(sample.labels) / len(sample.labels)
+        policy, summary = suggest_policy(spec, preset, bad_rate, scores, own, held_out and held_out.scores)
         set_reference(learner, sample, own, policy)
-    descriptions = describe_features(sample, learner, preset)
+
+    features, sources = describe_fields(choices, sample, records.sources, importances)
     tallies = held_out.tallies if held_out and sample.credit else []
     trained = Trained(
         learner=learner,
         sample=sample,
-        target=target.name,
+        target=choices.target.name,
         classes=records.classes,
-        bad_labels=outcomes.bad_labels,
-        good_labels=outcomes.good_labels,
+        bad_labels=choices.outcomes.bad_labels,
+        good_labels=choices.outcomes.good_labels,
         preset=preset,
-        features=features,
-        excluded=selection.excluded,
-        protected_used=[column.name for column in selection.protected if column.name in features],
-        rows=rows,
-        rows_left_out=outcomes.left_out,
+        features=[column.name for column in selection.features],
+        excluded=[
+            Excluded(use.column, use.use)
+            for use in selection.uses
+            if use.use != "feature" and use.use != "suspected_leak"
+        ],
+        protected_used=selection.protected_used,
+        rows=len(sample.labels),
+        rows_left_out=choices.outcomes.left_out,
         warnings=[],
         validation=held_out.summary(records.classes, sample.credit) if held_out else None,
-        report=_report(records, learner, descriptions, held_out, later, policy, summary),
+        report=build_report(
+            records, list(zip(features, importances, strict=True)), held_out, later, policy, summary
+        ),
         suggested_policy=policy,
         reference_scores=scores,
         held_out=evaluation.pooled(tallies, _MAX_TALLIES, _MIN_LOANS_PER_TALLY),
-        descriptions=descriptions,
-        sources=[],
-        derived={},
-        customer_column=None,
+        descriptions=features,
+        sources=sources,
+        derived=choices.derived.expressions,
+        customer_column=selection.customers.name if selection.customers and held_out else None,
     )
     progress(1.0)
-    return replace(trained, warnings=model_warnings(trained, by_feature, allowed))
+    warnings = model_warnings(trained, prepared.signals, prepared.allowed_leaks, selection.locations_used)
+    return replace(trained, warnings=warnings)
 
 
-def _date_column(columns: Columns, spec: TrainingSpec) -> Column | None:
-    if spec.date_column is None:
-        return None
-    column = columns.find(spec.date_column, "date_column")
-    if column.type != "date":
-        raise InvalidError(
-            "not_a_date_column",
-            f"date_column names {column.name!r}, which is a {column.type} column. Name the column that "
-            "holds the date of each loan, or import this one as a date.",
-        )
-    return column
+def _validate(
+    prepared: Prepared, spec: TrainingSpec, preset: Preset, progress: Progress
+) -> tuple[HeldOut | None, OutOfTime | None]:
+    def fit(sample: Sample, progress: Progress) -> Learner:
+        directed = _with_directions(sample, prepared, preset)
+        return ALGORITHMS[spec.algorithm].package.fit(directed, preset, spec.params, progress)
 
-
-def _fit_and_validate(
-    records: TrainingSet, dates: Column | None, spec: TrainingSpec, preset: Preset, progress: Progress
-) -> tuple[Learner, HeldOut | None, OutOfTime | None]:
-    def fit(sample: Sample, progress: Progress, params: Params = spec.params) -> Learner:
-        return ALGORITHMS[spec.algorithm].package.fit(sample, preset, params, progress)
-
+    records, dates = prepared.records, prepared.dates
     held_out = later = None
     if len(records.sample.labels) >= MIN_RECORDS:
         # A setting such as k may suit the whole sample and no part of it. If neither, the final fit says so.
         with suppress(InvalidError):
-            held_out = cross_validate(records.sample, fit, part(progress, 0, 0.55))
-            later = out_of_time(dates, records, fit, part(progress, 0.55, 0.65)) if dates else None
-    params = held_out.params if held_out and held_out.params else spec.params
-    return fit(records.sample, part(progress, 0.65, 1), params), held_out, later
+            held_out = cross_validate(records.sample, records.customers, fit, part(progress, 0, 0.85))
+            later = out_of_time(dates, records, fit, part(progress, 0.85, 1)) if dates else None
+    return held_out, later
 
 
-def _report(
-    records: TrainingSet,
-    learner: Learner,
-    descriptions: list[Feature],
-    held_out: HeldOut | None,
-    later: OutOfTime | None,
-    policy: Policy | None,
-    summary: PolicySummary | None,
-) -> Report:
-    sample = records.sample
-    counts = Counter(sample.labels)
-    ranked = sorted(zip(descriptions, learner.importances(), strict=True), key=lambda pair: -pair[1])
-    tallies = held_out.tallies if held_out and sample.credit else []
-    return Report(
-        class_counts={label: counts[number] for number, label in enumerate(records.classes)},
-        importance=[Importance(column.name, importance) for column, importance in ranked],
-        confusion=held_out.confusion(records.classes) if held_out else None,
-        roc=evaluation.roc(tallies),
-        calibration=evaluation.calibration(tallies),
-        cutoffs=cutoff_table(tallies, summary.loss_ratio) if tallies and summary else [],
-        policy=summary,
-        decisions=decision_outcomes(tallies, policy) if tallies and policy else [],
-        out_of_time=later,
-        fairness=fairness(records, held_out, policy) if held_out and policy else [],
-        reasons=[_possible_reason(column) for column, importance in ranked if importance and sample.credit],
-    )
-
-
-def _possible_reason(feature: Feature) -> PossibleReason:
-    code, text, if_blank, if_special = default_wording(feature)
-    return PossibleReason(feature.name, code, text, if_blank, if_special if feature.special_codes else None)
+def _with_directions(sample: Sample, prepared: Prepared, preset: Preset) -> Sample:
+    """Each fit finds them in its own records, or the validation would have seen its answers."""
+    if preset != "auto" or not sample.credit:
+        return sample
+    unasked = {column.name for column in sample.features} - prepared.asked_directions.keys()
+    return replace(sample, monotone={**find_directions(sample, unasked), **sample.monotone})

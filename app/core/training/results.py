@@ -1,10 +1,11 @@
 """What a training run gives back. All but `Trained` is plain data that names no record."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from app.core.decision.policy import Decision, Policy
 from app.core.evaluation import CalibrationBand, Confusion, Interval, RocPoint, Tally
+from app.core.expressions import Expression
 from app.core.learner import Learner, Preset, Sample
 from app.core.serving.features import Feature
 
@@ -18,6 +19,15 @@ Method = Literal["cross_validation", "holdout", "out_of_time"]
 class Excluded:
     column: str
     reason: ExclusionReason
+
+
+@dataclass(frozen=True)
+class ColumnUse:
+    """What training does with a column, and a sentence that says why. It quotes no value."""
+
+    column: str
+    use: Literal["feature", "suspected_leak", ExclusionReason]
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -69,7 +79,7 @@ class DecisionOutcome:
 
 @dataclass(frozen=True)
 class PolicySummary:
-    """What the suggested policy assumes, and the shares of applicants that would get each decision."""
+    """What the suggested policy assumes, and the shares of the held-out loans that get each decision."""
 
     assumption: str
     loss_ratio: float
@@ -178,7 +188,7 @@ class Trained:
     # What training saw of each feature, in the sample's order, and of the other raw fields that it reads.
     descriptions: list[Feature]
     sources: list[Feature]
-    derived: dict[str, Any]
+    derived: dict[str, Expression]
     # The column by which one customer's loans were kept in one fold.
     customer_column: str | None
 
@@ -191,4 +201,5 @@ class Trained:
 
     @property
     def special_codes(self) -> dict[str, list[float]]:
-        return {each.name: list(each.special_codes) for each in self.descriptions if each.special_codes}
+        fields = [*self.descriptions, *self.sources]
+        return {each.name: list(each.special_codes) for each in fields if each.special_codes}

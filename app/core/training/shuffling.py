@@ -55,6 +55,16 @@ def shuffled(
     return sorted(order, key=keys.__getitem__)
 
 
+def by_customer(order: Sequence[int], prints: Sequence[int], customers: Sequence[Value]) -> list[int]:
+    """The same records with each customer's side by side, so that a learner's own slices part few of them."""
+    loans: dict[Value | tuple[int], list[int]] = defaultdict(list)
+    for position in order:
+        loans[(position,) if customers[position] is None else customers[position]].append(position)
+    # Ordered by their first loans, customers with many would crowd the start.
+    groups = sorted(loans.values(), key=lambda group: _digest(b"%d" % sum(prints[at] for at in group)))
+    return [position for group in groups for position in group]
+
+
 def _digest(content: bytes) -> int:
     return int.from_bytes(blake2s(content).digest()[:8])
 

@@ -12,8 +12,7 @@ from operator import not_
 from app.core.banding import quantile_edges
 from app.core.entropy import information_gain
 from app.core.evaluation import Tally, auc
-from app.core.learner import Sample
-from app.core.table import Value
+from app.core.table import Column, Value
 
 _MAX_PER_CLASS = 2500
 _MAX_BANDS = 20
@@ -72,18 +71,18 @@ class Signal:
         ]
 
 
-def signals(sample: Sample) -> dict[str, Signal]:
-    """By feature name, for a credit sample."""
-    everyone = range(len(sample.labels))
-    goods = list(islice(compress(everyone, map(not_, sample.labels)), _MAX_PER_CLASS))
-    bads = list(islice(compress(everyone, sample.labels), _MAX_PER_CLASS))
+def signals(columns: Sequence[Column], labels: Sequence[int]) -> dict[str, Signal]:
+    """By column name, for a credit sample's labels."""
+    everyone = range(len(labels))
+    goods = list(islice(compress(everyone, map(not_, labels)), _MAX_PER_CLASS))
+    bads = list(islice(compress(everyone, labels), _MAX_PER_CLASS))
     return {
         column.name: Signal(
             list(map(column.values.__getitem__, goods)),
             list(map(column.values.__getitem__, bads)),
             column.type == "number",
         )
-        for column in sample.features
+        for column in columns
     }
 
 

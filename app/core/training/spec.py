@@ -6,6 +6,7 @@ from math import isfinite
 from typing import Any, Literal, get_args
 
 from app.core.algorithms import ALGORITHMS, Algorithm
+from app.core.expressions import Expression
 from app.core.learner import Preset
 from app.errors import InvalidError
 
@@ -13,8 +14,6 @@ from app.errors import InvalidError
 Constraint = Literal["increasing", "decreasing", "free"]
 
 _MAX_LOSS_RATIO = 1000
-
-LEARNERS = {name: algorithm.package for name, algorithm in ALGORITHMS.items()}
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,9 @@ class TrainingSpec:
     allow_leaks: Sequence[str] = ()
     date_column: str | None = None
     protected: Sequence[str] = ()
-    # Which way the risk moves as the feature's value rises.
+    # Fields to compute, in order; one may read those before it. Their fields are spelt as in the table.
+    derived: Mapping[str, Expression] = field(default_factory=dict)
+    # These two are by name or glob. Which way the risk moves as the feature's value rises:
     monotone: Mapping[str, Constraint] = field(default_factory=dict)
     special_codes: Mapping[str, Sequence[float]] = field(default_factory=dict)
     # What a bad loan loses, as a multiple of what a good one gains.

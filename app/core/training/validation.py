@@ -9,6 +9,7 @@ from math import ceil
 from app.core import evaluation
 from app.core.evaluation import Confusion, Tally
 from app.core.learner import BAD, Learner, Params, Progress, Sample
+from app.core.table import Value
 from app.core.training.results import Method, Validation
 
 Fit = Callable[[Sample, Progress], Learner]
@@ -62,11 +63,13 @@ class HeldOut:
         )
 
 
-def cross_validate(sample: Sample, fit: Fit, progress: Progress) -> HeldOut:
+def cross_validate(
+    sample: Sample, customers: Sequence[Value] | None, fit: Fit, progress: Progress
+) -> HeldOut:
     """Five folds with the classes in proportion, of which a large sample needs only the first few."""
     size = len(sample.labels)
     minority = size - max(Counter(sample.labels).values())
-    folds = _folds(sample)
+    folds = _folds(sample.labels) if customers is None else _folds_by_customer(sample.labels, customers)
     wanted = min(ceil(_FOLDS * _ENOUGH_MINORITY / minority), max(_MAX_FITTED_IN_ALL // size, 1), _FOLDS)
     tests, probabilities = [], []
     for number in range(wanted):
@@ -104,11 +107,25 @@ def part(progress: Progress, start: float, end: float) -> Progress:
     return lambda done: progress(min(start + done * (end - start), end))
 
 
-def _folds(sample: Sample) -> list[int]:
+def _folds(labels: Sequence[int]) -> list[int]:
     """Each record's fold. A fold is a run of each class, which keeps the copies of a record in one."""
     runs = {}
-    for label, size in Counter(sample.labels).items():
+    for label, size in Counter(labels).items():
         # Classes too small to be in every fold take turns, so that no fold is left empty.
         first = label if size < _FOLDS else 0
         runs[label] = iter([(first + rank * _FOLDS // size) % _FOLDS for rank in range(size)])
-    return list(map(next, map(runs.__getitem__, sample.labels)))
+    return list(map(next, map(runs.__getitem__, labels)))
+
+
+def _folds_by_customer(labels: Sequence[int], customers: Sequence[Value]) -> list[int]:
+    """Customers are dealt out as records are, each by the highest class among their loans."""
+    # A value that a whole fold's worth of loans share is a placeholder such as 0, and no person.
+    nobody = {None, *(each for each, loans in Counter(customers).items() if loans > len(labels) / _FOLDS)}
+    owners = [(position,) if each in nobody else each for position, each in enumerate(customers)]
+    classes: dict[object, int] = {}
+    for owner, label in zip(owners, labels, strict=True):
+        classes[owner] = max(label, classes.get(owner, label))
+    fold_of = dict(zip(classes, _folds(list(classes.values())), strict=True))
+    folds = list(map(fold_of.__getitem__, owners))
+    can_fill_folds = sum(size > 1 for size in Counter(folds).values()) == _FOLDS
+    return folds if can_fill_folds else _folds(labels)

@@ -6,9 +6,12 @@ from typing import NamedTuple
 import orjson
 from sqlalchemy import Connection, insert, select, update
 
+from app.core.learner import Progress
 from app.core.serving.model import Model, Profile
-from app.core.training import Trained, check_spec, train
-from app.schemas.training import Cutoffs, TrainingRequest, TrainingResult
+from app.core.table import Table
+from app.core.training import ColumnUse, Trained, TrainingSpec, check_spec, review_columns, train
+from app.schemas.datasets import Dataset
+from app.schemas.training import Cutoffs, DatasetSnapshot, TrainingRequest, TrainingResult
 from app.services import idempotency
 from app.services.datasets import catalogue, records
 from app.services.idempotency import Claim
@@ -16,6 +19,7 @@ from app.services.jobs import queue
 from app.services.jobs.queue import Attempt
 from app.services.keys import Caller
 from app.services.models import aliases, artifacts, registry
+from app.services.models.derived_fields import parse_derived
 from app.store import tables
 from app.store.bulk import insert_if_new
 from app.store.database import Database
@@ -23,11 +27,19 @@ from app.store.tables import models, versions
 
 # The share of a job's progress that goes to loading the records.
 _LOADING = 0.1
+# Enough to show which columns say yes or no.
+_RECORDS_FOR_TYPES = 1000
 
 
 class Started(NamedTuple):
     job_id: int
     version: int
+
+
+def propose_columns(database: Database, request: TrainingRequest) -> list[ColumnUse]:
+    """What training would do with each column, and why. It fits nothing, but reads the whole dataset."""
+    table = _load(database, _ready_dataset(database, request.dataset))
+    return review_columns(table, _spec(request, table))
 
 
 def start_training(
@@ -38,6 +50,8 @@ def start_training(
     idempotency_key: str | None = None,
 ) -> Started:
     check_spec(request.spec())
+    if request.derived:
+        _spec(request, _load(database, _ready_dataset(database, request.dataset), _RECORDS_FOR_TYPES))
     with database.write() as connection:
         connection.execute(insert_if_new(connection, models).values(name=name, last_version=0))
         model = connection.execute(select(models).filter_by(name=name).with_for_update(key_share=True)).one()
@@ -49,7 +63,9 @@ def start_training(
                 return earlier
         catalogue.lock(connection, request.dataset)
         dataset = catalogue.find_ready(connection, request.dataset)
-        job_id = queue.enqueue(connection, "training", {"by_admin": caller.may("admin")}, caller, dataset.id)
+        snapshot = DatasetSnapshot.of(Dataset(**dataset._asdict()))
+        payload = {"by_admin": caller.may("admin"), "dataset": snapshot.model_dump()}
+        job_id = queue.enqueue(connection, "training", payload, caller, dataset.id)
         connection.execute(update(models).filter_by(id=model.id).values(last_version=number))
         connection.execute(
             insert(versions).values(
@@ -71,15 +87,12 @@ def run_training(attempt: Attempt) -> None:
         version = connection.execute(registry.VERSIONS.where(versions.c.job_id == attempt.job_id)).one()
         dataset = catalogue.by_id(connection, version.dataset_id)
     request, columns = TrainingRequest(**version.request), catalogue.columns_of(dataset)
-    table = records.load_table(
-        attempt.database,
-        dataset.id,
-        version.last_position,
-        columns,
-        dataset.id_column,
-        lambda done: attempt.report(done * _LOADING),
+    table = _load(
+        attempt.database, dataset, version.last_position, lambda done: attempt.report(done * _LOADING)
     )
-    trained = train(table, request.spec(), lambda done: attempt.report(_LOADING + done * (1 - _LOADING)))
+    trained = train(
+        table, _spec(request, table), lambda done: attempt.report(_LOADING + done * (1 - _LOADING))
+    )
     formats = {column.name: column.format for column in columns}
     profile = Profile.of(trained, formats, dataset.id_column)
     packed = artifacts.pack(Model(request.algorithm, trained.learner, profile))
@@ -87,12 +100,34 @@ def run_training(attempt: Attempt) -> None:
         registry.find_model(connection, version.model, lock=True)
         others_ready = select(versions.c.id).filter_by(model_id=version.model_id)
         is_first = not connection.scalar(others_ready.where(versions.c.artifact_hash.is_not(None)).limit(1))
-        ready = {"artifact_hash": packed.hash, "result": _result(trained, request, profile).model_dump()}
+        ready = {"artifact_hash": packed.hash, "result": _result(trained, profile).model_dump()}
         connection.execute(update(versions).filter_by(id=version.id).values(ready))
-        stored = {"version_id": version.id, "report": asdict(trained.report), "content": packed.content}
+        report = {**asdict(trained.report), "dataset": attempt.payload.get("dataset")}
+        stored = {"version_id": version.id, "report": report, "content": packed.content}
         connection.execute(insert(tables.artifacts).values(stored))
         if is_first and attempt.payload["by_admin"]:
             aliases.crown_first(connection, registry.version_by_id(connection, version.id))
+
+
+def _ready_dataset(database: Database, name: str) -> catalogue.DatasetRow:
+    with database.read() as connection:
+        return catalogue.find_ready(connection, name)
+
+
+def _load(
+    database: Database,
+    dataset: catalogue.DatasetRow,
+    up_to: int | None = None,
+    progress: Progress = lambda done: None,
+) -> Table:
+    last = dataset.last_position if up_to is None else min(up_to, dataset.last_position)
+    return records.load_table(
+        database, dataset.id, last, catalogue.columns_of(dataset), dataset.id_column, progress
+    )
+
+
+def _spec(request: TrainingRequest, table: Table) -> TrainingSpec:
+    return request.spec(parse_derived(request.derived, table.columns, request.target))
 
 
 def _earlier_success(database: Database, connection: Connection, claim: Claim) -> Started | None:
@@ -106,7 +141,7 @@ def _earlier_success(database: Database, connection: Connection, claim: Claim) -
     return None
 
 
-def _result(trained: Trained, request: TrainingRequest, profile: Profile) -> TrainingResult:
+def _result(trained: Trained, profile: Profile) -> TrainingResult:
     policy = trained.suggested_policy
     return TrainingResult(
         target=trained.target,
@@ -116,6 +151,7 @@ def _result(trained: Trained, request: TrainingRequest, profile: Profile) -> Tra
         bad_labels=trained.bad_labels,
         good_labels=trained.good_labels,
         features=trained.features,
+        derived={name: expression.text for name, expression in trained.derived.items()},
         input_fields=[field.name for field in profile.inputs],
         required_fields=[field.name for field in profile.inputs if field.required],
         directions=trained.directions,

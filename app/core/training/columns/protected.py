@@ -1,60 +1,54 @@
-"""Recognising sex, marital status, age, race, religion and nationality, by a column's name or values."""
+"""Recognising a protected characteristic, by a column's name or by its values."""
 
 import re
 from collections.abc import Collection
+from typing import NamedTuple
 
-from app.core.column_names import name_words
 from app.core.table import Column, Value
+from app.core.training.columns import protected_words as words
+from app.core.training.columns.terms import Terms, plain
 
-_PROTECTED_NAME = re.compile(
-    r"\b(sex|sexe|sexo|gender\w*|geschlecht|(fe)?male|sexual|pregnan\w+"
-    r"|marital\w*|marriage|(un)?married|divorced|widow(ed)?|(civil|family|relationship) stat(us|e)"
-    r"|estado civil|familienstand"
-    r"|dob|yob|birth(day|date|year|place)?|born|(date|year)ofbirth"
-    r"|race|racial|ethnic\w*|hispanic|caste|skin colou?r|religio\w+|faith"
-    r"|nationality|citizen\w*|foreigner|foreign (worker|national)|immigra\w+"
-    r"|(national|country( of)?) origin|(native|origin) country)\b"
-)
-_PERSON = "applicant|borrower|client|cust|customer|person|holder|cardholder|owner|guarantor|cosigner|spouse"
-_PERSONS_AGE = re.compile(rf"\b(({_PERSON})(s| s)? ?age|age of (the )?({_PERSON})|edad|alter)\b")
-_AGE_NAME = re.compile(r"\bage(d|group|band|years)?\b")
-# Things other than people that have an age.
-_THING_NAME = re.compile(
-    r"\b(account|acct|acc|loan|debt|credit|card|line|trade|tradeline|tl|cl|file|bureau|history|mortgage"
-    r"|car|vehicle|auto|property|house|home|building|collateral|asset|equipment|business|company|firm"
-    r"|address|phone|email|device|job|employment|relationship|invoice|arrears|oldest|newest)s?\b"
-)
-# What may stand beside `age` in a name that is a person's age whatever the values are.
-_AGE_QUALIFIERS = re.compile(
-    rf"\b({_PERSON}|in|years?|yrs|group|grp|band|range|bracket|bucket|bin|cat|category|class|over|under|\d+)\b"
-)
 
-# For each characteristic: the words that can only mean it, and those that count once one of these is seen.
-_VALUE_WORDS = (
-    ("male female man woman men women", ""),
-    ("mr mrs ms miss", "dr"),
-    ("married unmarried divorced widow widowed widower", "single separated partner cohabiting"),
-    ("asian hispanic latino caucasian african", "white black native mixed indigenous"),
-    ("christian muslim jewish hindu buddhist sikh catholic protestant atheist islam", ""),
-    (
-        "citizen foreigner american british chinese french german indian irish italian mexican nigerian "
-        "pakistani polish romanian spanish turkish",
-        "foreign",
-    ),
-)
+class _Known(NamedTuple):
+    label: str
+    names: Terms
+    bare_names: Terms
+    values: Terms | None
+    any_values: Terms
+
+
+_KNOWN = [
+    _Known(
+        label,
+        Terms(each.names),
+        Terms(each.bare_names, each.values),
+        Terms(each.values) if each.values else None,
+        Terms(each.values, each.weak_values),
+    )
+    for label, each in words.CHARACTERISTICS.items()
+]
+_ASSISTANCE, _BARE_ASSISTANCE = Terms(words.PUBLIC_ASSISTANCE), Terms(words.BARE_PUBLIC_ASSISTANCE)
+_AGE, _PEOPLE = Terms(words.AGE), Terms(words.PEOPLE)
+_THINGS_WITH_AGE, _OTHER_SUBJECTS = Terms(words.THINGS_WITH_AGE), Terms(words.OTHER_SUBJECTS)
+_FILLER = Terms(words.FILLER, words.PEOPLE)
+_ALL_BARE_NAMES = Terms(*(table for each in words.CHARACTERISTICS.values() for table in each[1:]))
+_RUN_TOGETHER_AGE = re.compile(r"\b(applicant|borrower|client|cust|customer|person|holder|owner)s?age\b")
+
+# Initials for the two sexes, and what may stand beside them for an unknown one.
+_SEX_INITIALS = ({"m", "f"}, {"м", "ж"})
+_NOT_STATED = {"u", "x", "o", "n", "d", "na", "n a", "xna", "other", "unknown", ""}
 _MAX_GROUPS = 250
 
 
-def is_protected(column: Column, distinct: Collection[Value]) -> bool:
-    """`distinct` holds the column's values, blank apart."""
-    name = " ".join(name_words(re.sub(r"(\d+)", r" \1 ", column.name)))
-    if _PROTECTED_NAME.search(name) or _PERSONS_AGE.search(name):
-        return True
-    name = name.partition(" at ")[0]  # `age_at_loan_start` is not the loan's age
-    if _AGE_NAME.search(name) and not _THING_NAME.search(name):
-        unexplained = _AGE_QUALIFIERS.sub("", _AGE_NAME.sub("", name)).strip()
-        return not unexplained or are_adult_ages(distinct)
-    return column.type == "category" and len(distinct) <= _MAX_GROUPS and _values_tell(distinct)
+def why_protected(column: Column, distinct: Collection[Value]) -> str | None:
+    """What shows it, if anything does. `distinct` holds the column's values, blank apart."""
+    name = plain(column.name)
+    if label := _by_name(name, distinct):
+        return f"Its name stands for {label}."
+    about_people = _PEOPLE.found_in(name) or not _OTHER_SUBJECTS.found_in(name)
+    if column.type == "category" and len(distinct) <= _MAX_GROUPS and about_people:
+        label = _by_values({plain(str(value)) for value in distinct})
+    return f"Its values show {label}." if label else None
 
 
 def are_adult_ages(distinct: Collection[Value]) -> bool:
@@ -63,14 +57,39 @@ def are_adult_ages(distinct: Collection[Value]) -> bool:
     return plausible >= 0.85 * len(distinct) > 0
 
 
-def _values_tell(distinct: Collection[Value]) -> bool:
-    values = [set(name_words(str(value))) for value in distinct]
-    if {"m"} in values and {"f"} in values and len(values) <= 4:
-        return True
-    for certain, possible in _VALUE_WORDS:
-        sure = set(certain.split())
-        marks = sure | set(possible.split())
-        marked = sum(bool(words & marks) for words in values)
-        if marked >= max(2, len(values) / 3) and any(words & sure for words in values):
-            return True
-    return False
+def _by_name(name: str, distinct: Collection[Value]) -> str | None:
+    if _ASSISTANCE.found_in(name) or (_BARE_ASSISTANCE.found_in(name) and _is_all(name, _BARE_ASSISTANCE)):
+        return "public assistance"
+    for known in _KNOWN:
+        if known.names.found_in(name) or (known.bare_names.found_in(name) and _is_all(name, _ALL_BARE_NAMES)):
+            return known.label
+    return "age" if _is_persons_age(name, distinct) else None
+
+
+def _is_all(name: str, terms: Terms) -> bool:
+    """Whether the name says nothing but these terms."""
+    return not _FILLER.removed_from(terms.removed_from(name)).strip("0123456789 ")
+
+
+def _is_persons_age(name: str, distinct: Collection[Value]) -> bool:
+    name = name.partition(" at ")[0]  # `age_at_loan_start` is not the loan's age
+    if not _AGE.found_in(name):
+        return bool(_RUN_TOGETHER_AGE.search(name))
+    if _THINGS_WITH_AGE.found_in(name):
+        # The owner is the noun that stands nearest: `account_holder_age`, but `customer_account_age`.
+        before, _, after = name.partition("age")
+        nearest = before.split()[-1:] or [word for word in after.split() if word not in ("of", "the")][-1:]
+        return _PEOPLE.found_in(" ".join(nearest))
+    return _is_all(name, _AGE) or _PEOPLE.found_in(name) or are_adult_ages(distinct)
+
+
+def _by_values(values: set[str]) -> str | None:
+    if values - _NOT_STATED in _SEX_INITIALS:
+        return "sex"
+    if any(_ASSISTANCE.found_in(value) or value == "benefits" for value in values):
+        return "public assistance"
+    for known in _KNOWN:
+        is_seen = known.values and any(map(known.values.found_in, values))
+        if is_seen and sum(map(known.any_values.found_in, values)) >= max(2, len(values) / 3):
+            return known.label
+    return None

@@ -3,70 +3,105 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import TypeVar
+from typing import NamedTuple
 
 from app.core.learner import Preset
 from app.core.table import Column, Table, Value
-from app.core.training.columns.identifiers import is_identifier
-from app.core.training.columns.protected import is_protected
-from app.core.training.lookup import Columns, listed
-from app.core.training.results import Excluded, ExclusionReason
+from app.core.training.columns.identifiers import identifies_customer, why_identifier
+from app.core.training.columns.locations import why_location
+from app.core.training.columns.periods import why_period
+from app.core.training.columns.protected import why_protected
+from app.core.training.lookup import Columns
+from app.core.training.results import ColumnUse, ExclusionReason
 from app.core.training.spec import TrainingSpec
 from app.errors import InvalidError
 
-_Setting = TypeVar("_Setting")
+
+class _Objection(NamedTuple):
+    """What speaks against a column as a feature."""
+
+    kind: ExclusionReason
+    reason: str
 
 
 @dataclass(frozen=True)
 class Selection:
     """Columns are in file order and hold all of the table's records."""
 
+    uses: list[ColumnUse]
     features: list[Column]
-    excluded: list[Excluded]
+    # The columns whose groups the fairness report compares.
     protected: list[Column]
-    monotone: dict[str, int]
-    special_codes: dict[str, tuple[float, ...]]
+    # The features that are protected, or a location, or are derived from such a column.
+    protected_used: list[str]
+    locations_used: list[str]
+    # The column that shows which loans are one customer's, if any has more than one.
+    customers: Column | None
 
 
 def select_features(
-    table: Table, target: Column, spec: TrainingSpec, preset: Preset, kept: Sequence[bool]
+    table: Table,
+    target: Column,
+    spec: TrainingSpec,
+    preset: Preset,
+    kept: Sequence[bool],
+    made_from: Mapping[str, Collection[str]],
 ) -> Selection:
-    """`kept` marks the records that have an outcome."""
+    """`kept` marks the records that have an outcome. `made_from` has the fields behind each derived one."""
     columns = Columns(table)
     named = None
     if spec.features is not None:
         named = {_usable(columns.find(name, "features"), target, table.id_column) for name in spec.features}
     ignored = columns.matching(spec.ignore, "ignore")
     declared = columns.names(spec.protected, "protected")
-    features, excluded, protected = [], [], []
-    for column in table.columns:
-        if column is target:
-            continue
-        distinct = set(column.values) - {None}
-        identifier = column.name == table.id_column or is_identifier(column, distinct)
-        sensitive = not identifier and (column.name in declared or is_protected(column, distinct))
-        barred = sensitive and (preset == "auto" or column.name in declared)
-        reason = _unfit(column, identifier, barred, kept if preset == "auto" else None)
-        if named is not None:
-            reason = None if column.name in named else reason or "ignored"
-        elif column.name in ignored:
-            reason = "ignored"
-        if reason:
-            excluded.append(Excluded(column.name, reason))
-        else:
+    others = [column for column in table.columns if column is not target]
+    found: dict[str, _Objection] = {}
+    uses, features, customers = [], [], []
+    for column in others:
+        name, distinct = column.name, set(column.values) - {None}
+        objection = _inherited(made_from.get(name, ()), found) or _recognised(
+            column, distinct, name == table.id_column, name in declared, name in made_from
+        )
+        if objection:
+            found[name] = objection
+            if objection.kind == "identifier" and _groups_loans(column, distinct):
+                customers.append((not identifies_customer(column, distinct), len(distinct), name))
+        # The textbook algorithms take whatever can be computed with, unless the request bars it.
+        is_barred = objection and (objection.kind == "identifier" or not declared.isdisjoint(
+            [name, *made_from.get(name, ())]
+        ))  # fmt: skip
+        objection = (objection if preset == "auto" or is_barred else None) or _unusable(column, kept, preset)
+        uses.append(use := _use(name, objection, named, ignored))
+        if use.use == "feature":
             features.append(replace(column, type="category") if column.type == "text" else column)
-        if sensitive:
-            protected.append(column)
-    _check_any(features, excluded)
-    directions = _by_number_feature(columns, features, spec.monotone, "monotone")
-    codes = _by_number_feature(columns, features, spec.special_codes, "special_codes")
+
+    def of_kind(kind: ExclusionReason, among: Sequence[Column]) -> list[Column]:
+        return [column for column in among if column.name in found and found[column.name].kind == kind]
+
     return Selection(
+        uses,
         features,
-        excluded,
-        protected,
-        {name: 1 if direction == "increasing" else -1 for name, direction in directions.items()},
-        {name: tuple(sorted(set(map(float, numbers)))) for name, numbers in codes.items()},
+        [
+            each
+            for each in of_kind("protected", others)
+            if each.name in declared or each.name not in made_from
+        ],
+        [column.name for column in of_kind("protected", features)],
+        [column.name for column in of_kind("location", features)],
+        columns.find(min(customers)[-1], "customers") if customers else None,
     )
+
+
+def _use(name: str, objection: _Objection | None, named: set[str] | None, ignored: set[str]) -> ColumnUse:
+    if named is not None and name in named:
+        return ColumnUse(name, "feature", "The request names it.")
+    if named is None and name in ignored:
+        return ColumnUse(name, "ignored", "The request leaves it out.")
+    if objection:
+        return ColumnUse(name, *objection)
+    if named is not None:
+        return ColumnUse(name, "ignored", "The request names other features.")
+    return ColumnUse(name, "feature", "Nothing speaks against it.")
 
 
 def _usable(column: Column, target: Column, id_column: str | None) -> str:
@@ -82,17 +117,36 @@ def _usable(column: Column, target: Column, id_column: str | None) -> str:
     raise InvalidError("unusable_feature", f"{column.name!r} {fault}. Remove it from features.")
 
 
-def _unfit(
-    column: Column, identifier: bool, barred: bool, kept: Sequence[bool] | None
-) -> ExclusionReason | None:
-    """With `kept`, a column that is the same for all of those records is unfit too."""
-    if identifier:
-        return "identifier"
-    if barred:
-        return "protected"
-    if kept is not None and _is_constant(column.values, kept):
-        return "constant"
-    return column.type if column.type == "date" or column.type == "text" else None
+def _inherited(sources: Collection[str], found: Mapping[str, _Objection]) -> _Objection | None:
+    for kind, words in (("protected", "is protected"), ("location", "is a location")):
+        for source in sorted(sources):
+            if source in found and found[source].kind == kind:
+                return _Objection(found[source].kind, f"It is derived from {source!r}, which {words}.")
+    return None
+
+
+def _recognised(
+    column: Column, distinct: Collection[Value], is_id: bool, is_declared: bool, is_derived: bool
+) -> _Objection | None:
+    if is_id:
+        return _Objection("identifier", "It holds the records' ids.")
+    as_identifier = None if is_derived and column.type == "number" else why_identifier(column, distinct)
+    if not as_identifier:
+        if why := "The request calls it protected." if is_declared else why_protected(column, distinct):
+            return _Objection("protected", why)
+        if column.type != "date" and (why := why_location(column, distinct)):
+            return _Objection("location", why)
+        if column.type != "date" and (why := why_period(column, distinct)):
+            return _Objection("date", why)
+    return _Objection("identifier", as_identifier) if as_identifier else None
+
+
+def _unusable(column: Column, kept: Sequence[bool], preset: Preset) -> _Objection | None:
+    if preset == "auto" and _is_constant(column.values, kept):
+        return _Objection("constant", "It is the same for every record that has an outcome.")
+    if column.type == "date":
+        return _Objection("date", "It is a date, and new applicants will have later ones.")
+    return _Objection("text", "It is free text.") if column.type == "text" else None
 
 
 def _is_constant(values: Sequence[Value], kept: Sequence[bool]) -> bool:
@@ -101,24 +155,7 @@ def _is_constant(values: Sequence[Value], kept: Sequence[bool]) -> bool:
     return all(value == first for value in remaining)
 
 
-def _check_any(features: Collection[Column], excluded: Sequence[Excluded]) -> None:
-    if not features:
-        reasons = listed([f"{entry.column} ({entry.reason})" for entry in excluded]) or "nothing"
-        raise InvalidError(
-            "no_features",
-            f"No column is left to learn from. Left out: {reasons}. Add columns that describe the "
-            "applicant, or name those to use in features.",
-        )
-
-
-def _by_number_feature(
-    columns: Columns, features: Sequence[Column], given: Mapping[str, _Setting], setting: str
-) -> dict[str, _Setting]:
-    by_feature = {columns.find(name, setting).name: value for name, value in given.items()}
-    numbers = {column.name for column in features if column.type == "number"}
-    if wrong := sorted(set(by_feature) - numbers):
-        raise InvalidError(
-            "not_a_number_feature",
-            f"{setting} only applies to number columns that the model uses. Remove {listed(wrong)} from it.",
-        )
-    return by_feature
+def _groups_loans(column: Column, distinct: Collection[Value]) -> bool:
+    """Whether an identifier repeats. One that is not named as a customer's must do so by more than a slip."""
+    filled = len(column.values) - column.values.count(None)
+    return len(distinct) < (1 if identifies_customer(column, distinct) else 0.9) * filled

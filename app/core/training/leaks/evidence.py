@@ -15,6 +15,9 @@ _AUC_DOUBT = 0.05
 # Many columns are tried, so a sign must be far beyond chance.
 _STANDARD_ERRORS = 4
 _CHANCE = 1e-5
+# For the few columns that something else points to already.
+_FEWER_STANDARD_ERRORS = 3
+_GREATER_CHANCE = 0.005
 
 
 def gives_outcome_away(signal: Signal) -> str | None:
@@ -35,14 +38,31 @@ def surely_reaches(tallies: Sequence[Tally], limit: float) -> bool:
     area = auc(tallies)
     if area is None or area < limit:
         return False
-    goods, bads = totals(tallies)
     interval = auc_interval(tallies)
-    by_chance = sqrt((goods + bads + 1) / (12 * goods * bads))
     sure = interval is not None and interval.low >= limit - _AUC_DOUBT
-    return sure and area - 0.5 >= _STANDARD_ERRORS * by_chance
+    return sure and area - 0.5 >= _STANDARD_ERRORS * _standard_error(tallies)
 
 
-def marks(quiet: Sequence[Value], marked: Sequence[Value], at_least: float, times: float | None) -> bool:
+def leans(signal: Signal) -> bool:
+    """Whether the column differs at all between good and bad loans."""
+    if signal.strength - 0.5 >= _FEWER_STANDARD_ERRORS * _standard_error(signal.tallies):
+        return True
+    return marks(signal.good, signal.bad, at_least=0, times=2, chance=_GREATER_CHANCE)
+
+
+def _standard_error(tallies: Sequence[Tally]) -> float:
+    """Of the AUC of pure noise."""
+    goods, bads = totals(tallies)
+    return sqrt((goods + bads + 1) / (12 * goods * bads))
+
+
+def marks(
+    quiet: Sequence[Value],
+    marked: Sequence[Value],
+    at_least: float,
+    times: float | None,
+    chance: float = _CHANCE,
+) -> bool:
     """Whether a share `at_least` of one class departs from the value that the quiet class usually has.
 
     It must do so `times` as often as the quiet class does; with None, the quiet class must never do so.
@@ -54,7 +74,7 @@ def marks(quiet: Sequence[Value], marked: Sequence[Value], at_least: float, time
     if share < at_least or not lopsided:
         return False
     ways = comb(len(marked), departing) * comb(len(quiet), strays)
-    return ways / comb(len(marked) + len(quiet), departing + strays) < _CHANCE
+    return ways / comb(len(marked) + len(quiet), departing + strays) < chance
 
 
 def _isolates_most_bad_loans(tallies: Sequence[Tally]) -> bool:

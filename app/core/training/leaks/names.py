@@ -1,18 +1,43 @@
-"""What names suggest about leaks. A name alone never stops training."""
+"""What names suggest about leaks. A name alone never makes a column a suspect."""
 
 import re
 from collections.abc import Collection
 from functools import lru_cache
 
-from app.core.column_names import name_words
+from app.core.training.columns.terms import Terms, plain
 
 _AFTERWARDS = re.compile(
-    r"recover|settle|hardship|forbear|reposses|foreclos|(writ(e|ten)|charged?|paid) ?off|\brepaid|\bfinal\b"
-    r"|\b(last|latest|next|total) (re)?(payment|pymnt|pmt|paid|rec|received)\b"
-    r"|\b(out|outstanding|remaining|paid|received) (principal|prncp)|\b(principal|interest) (paid|received)"
+    r"recover|settle|hardship|forbear|reposses|foreclos|(writ(e|ten)|charged?|paid) ?off|\bfinal\b"
+    r"|\b(last|latest|next|total|customer) (re)?(payment|pymnt|pmt|rec)s?\b"
     r"|\b(after|post|since) (origination|funding|disbursal|disbursement|default)"
 )
-_BEFOREHAND = re.compile(r"\b(prior|prev|previous|past|history|historic|within|ever|other|bureau)\b")
+# The course of the loan's own repayment.
+_REPAID = Terms(
+    """
+    paid, repaid, amortised, amortized, collected, total rec, total received, total pymnt, total payment
+    total payments, total repayments, payments made, repayments made, payments received, payments to date
+    repayments to date, payments so far, repayments so far, principal received, interest received
+    principal payments, customer payments, out prncp, outstanding principal, principal outstanding
+    remaining principal, principal remaining, principal balance, pagad*, abonad*, amortizad*, pago total
+    total pago, valor pago, saldo devedor, capital pendiente, payé, rembours*, capital restant, getilgt*
+    gezahlt*, bezahlt*, zurückgezahlt*, restschuld, pagat*, rimborsat*, debito residuo, betaald*, afgelost*
+    spłacon*, погашен*, выплачен*, ödenen, kalan anapara, dibayar, terbayar, sisa pokok, 已还, 已偿还
+    剩余本金, 返済済, 返済累計
+    """
+)
+# What is paid before a loan is made, or to somebody else.
+_OTHER_PAYMENTS = Terms(
+    """
+    rent, tax, taxes, deposit, down, upfront, price, salary, wage*, income, bills, weekly, monthly, hourly
+    frequency, alimony, insurance, accounts, loans, trades, capital paid up, paid up, paid in
+    """
+)
+_BEFOREHAND = Terms(
+    """
+    prior, prev, past, history, historic*, within, ever, other, bureau, existing, anterior*, previo*
+    précédent*, früher*, precedent*, eerder*, poprzedni*, предыдущ*, önceki, sebelumnya, 历史, 過去
+    """
+)
 
 # Words that many unrelated columns share.
 _COMMON = re.compile(
@@ -25,7 +50,15 @@ _COMMON = re.compile(
 def sounds_like_afterwards(name: str) -> bool:
     """Whether the name speaks of something that happens to a loan once it is made."""
     words = " ".join(_words(name))
-    return bool(_AFTERWARDS.search(words)) and not _BEFOREHAND.search(words)
+    return sounds_like_repayments(name) or (
+        bool(_AFTERWARDS.search(words)) and not _BEFOREHAND.found_in(words)
+    )
+
+
+def sounds_like_repayments(name: str) -> bool:
+    """Whether the name speaks of how much of the loan has been paid back."""
+    words = " ".join(_words(name))
+    return _REPAID.found_in(words) and not (_BEFOREHAND.found_in(words) or _OTHER_PAYMENTS.found_in(words))
 
 
 def look_alikes(suspect: str, names: Collection[str]) -> list[str]:
@@ -40,9 +73,9 @@ def look_alikes(suspect: str, names: Collection[str]) -> list[str]:
     ]
     if len(alike) > max(len(names) / 2, 2):
         return []  # a word that most columns have says nothing about any of them
-    return [name for name in alike if not _BEFOREHAND.search(" ".join(_words(name)))]
+    return [name for name in alike if not _BEFOREHAND.found_in(" ".join(_words(name)))]
 
 
 @lru_cache(maxsize=4096)
 def _words(name: str) -> tuple[str, ...]:
-    return tuple(name_words(re.sub(r"\d+", " ", name)))
+    return tuple(word for word in plain(name).split() if not word.isdigit())

@@ -1,14 +1,16 @@
 """Number columns that move together, and whether the gap between two of them gives the outcome away."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from heapq import nlargest
 from itertools import combinations
-from math import isfinite, sqrt
+from math import isclose, isfinite, sqrt
 from statistics import StatisticsError, linear_regression
 from typing import cast
 
 from app.core.bits import RecordSet, having
+from app.core.evaluation import auc
 from app.core.table import Value
 from app.core.training.leaks.evidence import surely_reaches
 from app.core.training.signals import Signal, numbers_among
@@ -19,7 +21,8 @@ _MAX_PER_CLASS = 400
 _MAX_PAIRS = 600
 _MIN_SHARED = 20
 _CLOSE = 0.4
-_PAIR_AUC = 0.93
+_MIN_FILLED = 3
+_SUMS_TRIED = 40
 
 
 class Correlations:
@@ -40,22 +43,59 @@ class Correlations:
             return 0.0
         return abs(shared * (high & other_high).bit_count() - one * other) / sqrt(spread)
 
+    def partners(self, name: str) -> list[str]:
+        """The columns that move with this one, the closest first."""
+        strengths = {other: self.between(name, other) for other in self._sets if other != name}
+        return sorted((each for each in strengths if strengths[each] >= _CLOSE), key=lambda n: -strengths[n])
+
     def closest(self) -> list[tuple[str, str]]:
         close = (
-            (tie, pair) for pair in combinations(self._sets, 2) if (tie := self.between(*pair)) >= _CLOSE
+            (strength, pair)
+            for pair in combinations(self._sets, 2)
+            if (strength := self.between(*pair)) >= _CLOSE
         )
         return [pair for _, pair in nlargest(_MAX_PAIRS, close, key=lambda entry: entry[0])]
 
 
-def leak_together(first: Signal, second: Signal) -> bool:
-    """As principal repaid does with the amount lent: they agree for good loans, and part for bad ones."""
+def gap_auc(first: Signal, second: Signal, limit: float) -> float | None:
+    """The AUC of the gap between two numbers, if it surely reaches the limit.
+
+    Principal repaid and the amount lent agree for good loans, and part for bad ones.
+    """
     goods = min(len(first.good), _MAX_PER_CLASS)
     xs, ys = (cast(Numbers, [*side.good[:goods], *side.bad[:_MAX_PER_CLASS]]) for side in (first, second))
     for gaps in _gaps(xs, ys, goods):
         finite = [gap if gap is not None and isfinite(gap) else None for gap in gaps]
-        if surely_reaches(Signal(finite[:goods], finite[goods:], is_number=True).tallies, _PAIR_AUC):
-            return True
-    return False
+        if surely_reaches(tallies := Signal(finite[:goods], finite[goods:], is_number=True).tallies, limit):
+            return auc(tallies)
+    return None
+
+
+def add_up_to(part: Signal, other_part: Signal, whole: Signal) -> bool:
+    """Whether two numbers make the third, to within rounding, as balance and repaid make the amount lent."""
+    sides = ([*each.good[:_SUMS_TRIED], *each.bad[:_SUMS_TRIED]] for each in (part, other_part, whole))
+    agree = [
+        isclose(one + other, total, rel_tol=0.002)
+        for one, other, total in zip(*sides, strict=True)
+        if isinstance(one, float)
+        and isinstance(other, float)
+        and isinstance(total, float)
+        and abs(other) > abs(total) / 100
+    ]
+    return len(agree) >= _MIN_SHARED and sum(agree) >= 0.8 * len(agree)
+
+
+def filled_together(first: Signal, second: Signal) -> bool:
+    """Whether the few loans for which one column has anything to say are among those of the other."""
+    one, other = _unusual(first), _unusual(second)
+    are_few = len(other) <= (len(first.good) + len(first.bad)) / 4
+    return are_few and len(one) >= _MIN_FILLED and len(one & other) >= 0.9 * len(one)
+
+
+def _unusual(signal: Signal) -> set[int]:
+    values = [*signal.good, *signal.bad]
+    usual = Counter(values).most_common(1)[0][0]
+    return {position for position, value in enumerate(values) if value != usual}
 
 
 def _gaps(xs: Numbers, ys: Numbers, goods: int) -> Iterator[Numbers]:
