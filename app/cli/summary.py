@@ -32,7 +32,9 @@ def summary(database: Database, version: Version) -> str:
         "",
     ]
     for label, text in _facts(database, version, report):
-        lines += textwrap.wrap(f"{label:{_INDENT}}{text}", _WIDTH, subsequent_indent=" " * _INDENT)
+        lines += textwrap.wrap(
+            f"{label:{_INDENT}}{text}", _WIDTH, subsequent_indent=" " * _INDENT, break_on_hyphens=False
+        )
     if version.algorithm == "id3":
         tree, profile = inspection.load_tree(database, version.model, version.version)
         lines += ["", *_tree_lines(tree.describe(profile.classes), version)]
@@ -79,6 +81,7 @@ def _facts(database: Database, version: Version, report: VersionReport) -> Itera
         if version.customer_column:
             yield "", f"Loans with the same {version.customer_column} were held out together."
     if (cutoffs := version.suggested_policy) and (policy := report.policy):
+        whom = "the held-out loans" if version.validation else "these records"
         yield (
             "Policy",
             f"approve below {cutoffs.approve_below:.4g}, decline above {cutoffs.decline_above:.4g}",
@@ -86,7 +89,7 @@ def _facts(database: Database, version: Version, report: VersionReport) -> Itera
         yield (
             "",
             f"Approves {policy.approve_share:.0%}, refers {policy.refer_share:.0%}, "
-            f"declines {policy.decline_share:.0%}{' of the held-out loans' if version.validation else ''}. {policy.assumption}",
+            f"declines {policy.decline_share:.0%} of {whom}. {policy.assumption}",
         )
     for detail in (*(each.detail for each in dataset.warnings), *(each.detail for each in version.warnings)):
         yield "Warning", detail
@@ -147,7 +150,9 @@ def _branch_lines(branches: list[Branch], version: Version, prefix: str, depth: 
 def _outcome(node: TreeNode, version: Version) -> str:
     if version.bad_labels:
         bad = version.classes[BAD]
-        return f"risk {node.probabilities[bad]:.1%} ({node.counts.get(bad, 0):,} of {node.records:,} bad)"
+        return (
+            f"risk {node.probabilities[bad]:.1%} ({node.counts.get(bad, 0):,} of {node.records:,} went bad)"
+        )
     return f"{node.label or 'tie'} ({max(node.counts.values()):,} of {node.records:,})"
 
 

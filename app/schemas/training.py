@@ -88,7 +88,7 @@ class TrainingRequest(Input):
     )
     loss_ratio: Real | None = Field(
         None,
-        description="A bad loan's loss over a good one's gain. Default: 5, or less if the book would have lost money.",
+        description="A bad loan's loss over a good one's gain. Default: 5 at most.",
     )
     target_approval_rate: Real | None = Field(None, description="Suggest cut-offs that approve this share.")
 

@@ -101,10 +101,33 @@ def test_a_model_that_knows_the_outcome_is_stopped_and_its_columns_listed():
     assert suspects(with_columns(BOOK, x=list(map(str, coin)), y=other)) == ["x", "y"]
 
 
-def test_columns_named_like_a_leak_are_listed_with_it():
-    names = ["inkasso_fee", "days_in_inkasso", "settlement_plan", "prior_settlements", "loan_amount"]
-    records = with_columns(BOOK, inkasso_amount=RECOVERED, **dict.fromkeys(names, LENT))
-    assert suspects(records) == ["inkasso_amount", *names[:3]]
+def test_a_column_named_like_a_leak_is_listed_with_it_only_on_some_evidence():
+    slight = made(lambda bad, rng: rng.gauss(0.5 * bad, 1), seed=3)
+    records = with_columns(
+        BOOK,
+        inkasso_amount=RECOVERED,
+        **dict.fromkeys(["days_in_inkasso", "settlement_plan", "prior_settlements", "enquiries"], slight),
+        **dict.fromkeys(["inkasso_fee", "hardship_score"], LENT),
+    )
+    assert suspects(records) == ["inkasso_amount", "days_in_inkasso", "settlement_plan"]
+
+
+def repaid_so_far(name):
+    """Young loans, on which those who will default have fallen a little behind."""
+    shares = made(lambda bad, rng: rng.uniform(0.02, 0.14) if bad else rng.uniform(0.06, 0.16), seed=4)
+    return with_columns(BOOK, lent=LENT, **{name: [a * b for a, b in zip(LENT, shares, strict=True)]})
+
+
+@pytest.mark.parametrize("name", ["principal_paid", "AmountRepaid", "capital_pagado", "getilgt", "已还本金"])
+def test_repayments_so_far_stop_training_although_they_are_weak(name):
+    error = refusal(repaid_so_far(name))
+    assert error.extra["suspects"] == [name]
+    assert "set against 'lent'" in error.extra["evidence"][name]
+
+
+@pytest.mark.parametrize("name", ["deposit_paid", "paid_on_previous_loans", "instalment"])
+def test_an_honest_share_of_the_amount_that_is_as_strong_trains(name):
+    assert name in trained(repaid_so_far(name)).features
 
 
 def test_a_prefix_that_all_columns_have_makes_none_a_suspect():
@@ -113,8 +136,9 @@ def test_a_prefix_that_all_columns_have_makes_none_a_suspect():
     assert suspects(replace(records, columns=columns)) == ["app_x"]
 
 
-def test_a_name_alone_stops_nothing():
-    assert "recoveries" in trained(with_columns(BOOK, recoveries=LENT)).features
+@pytest.mark.parametrize("name", ["recoveries", "paid_principal"])
+def test_a_name_alone_stops_nothing(name):
+    assert name in trained(with_columns(BOOK, **{name: LENT})).features
 
 
 def test_only_allow_leaks_keeps_a_leak_in():
@@ -142,7 +166,9 @@ def test_a_lenders_export_stops_on_its_leaks_and_then_gives_an_honest_model():
     rounds, model = accuracy.leak_rounds(public_table(accuracy.LEAKY_SET), EXPORT_SPEC)
     assert 1 <= len(rounds) <= 2
     assert all(name.startswith(FILLED_IN_LATER) for names in rounds for name in names)
-    assert not any(name.startswith(FILLED_IN_LATER) for name in model.features)
+    # A handful of loans had a hardship plan: too few to be evidence, or to matter.
+    kept = [each for each in model.report.importance if each.feature.startswith(FILLED_IN_LATER)]
+    assert all(each.feature.startswith("hardship_") and each.importance < 0.01 for each in kept)
     assert 0.62 <= model.validation.auc <= 0.75
 
 

@@ -139,7 +139,7 @@ def test_every_decline_has_ranked_reasons_that_the_report_lists(algorithm):
 
 
 def test_the_suggested_policy_refers_at_most_a_tenth_around_break_even(algorithm):
-    model = model_of(algorithm)
+    model = trained(BOOK, algorithm, loss_ratio=5)
     policy, summary = model.suggested_policy, model.report.policy
     assert 0.13 < policy.approve_below <= 1 / 6 <= policy.decline_above < 0.2
     decisions = list(map(policy.decide, risks(model, NEW)))
