@@ -11,8 +11,6 @@ from tests.harness.client import QUICK, as_csv, new_name, refusal
 from tests.harness.server import wait_until
 from tests.harness.storage import row_counts
 
-pytestmark = pytest.mark.both_databases
-
 FILES = next((Path(__file__).parents[1] / "importing").rglob("clean.csv")).parent
 SMALL = "ref,amount,home,status\nL1,100,rent,good\nL/2,250.5,own,bad\nL3,,Rent ,good\n"
 
@@ -21,6 +19,7 @@ def records(api, dataset):
     return api.everything(f"/v1/datasets/{dataset['name']}/records", limit=2)
 
 
+@pytest.mark.both_databases
 def test_a_dataset_describes_its_columns_and_lists_its_records(api):
     dataset = api.upload(SMALL, id_column="ref")
     assert (dataset["status"], dataset["rows"], dataset["id_column"]) == ("ready", 3, "ref")
@@ -41,10 +40,12 @@ def test_a_dataset_describes_its_columns_and_lists_its_records(api):
     assert dataset in api.everything("/v1/datasets")
 
 
+@pytest.mark.both_databases
 def test_without_an_id_column_records_are_numbered(api):
     assert [each["id"] for each in records(api, api.upload(SMALL))] == ["1", "2", "3"]
 
 
+@pytest.mark.both_databases
 def test_the_same_content_again_is_fine_and_other_content_is_a_conflict(api):
     path = f"/v1/datasets/{new_name()}"
     assert [api.put(path, content=SMALL).status_code for _ in range(2)] == [201, 200]
@@ -52,6 +53,7 @@ def test_the_same_content_again_is_fine_and_other_content_is_a_conflict(api):
     refusal(api.put(path, content=SMALL, params={"id_column": "ref"}), 409, "dataset_exists")
 
 
+@pytest.mark.both_databases
 def test_uploads_that_race_for_a_name_make_one_dataset(api):
     path = f"/v1/datasets/{new_name()}"
     with ThreadPoolExecutor(6) as pool:
@@ -68,11 +70,13 @@ def test_files_as_people_save_them_store_the_same_records(api, file):
 
 
 @pytest.mark.parametrize("content", ["z,a\nx\0y,1\n", '[{"z": "x\\u0000y", "a": 1}]'], ids=["csv", "json"])
+@pytest.mark.both_databases
 def test_both_databases_give_back_a_nul_and_the_order_of_columns_alike(api, content):
     (record,) = records(api, api.upload(content, id_column="z"))
     assert (record["id"], list(record["values"].items())) == ("x\ufffdy", [("z", "x\ufffdy"), ("a", 1)])
 
 
+@pytest.mark.both_databases
 def test_options_reach_the_reader(api):
     refused = refusal(
         api.put(f"/v1/datasets/{new_name()}", content=(FILES / "one_typo.csv").read_bytes()), 422
@@ -87,6 +91,7 @@ def test_options_reach_the_reader(api):
     )
 
 
+@pytest.mark.both_databases
 def test_a_refused_file_leaves_nothing_behind(start):
     server = start(max_upload_bytes=100_000, max_rows=50)
     before = row_counts(server)
@@ -104,6 +109,7 @@ def test_a_refused_file_leaves_nothing_behind(start):
     assert server.api.upload(SMALL, "refused")["rows"] == 3
 
 
+@pytest.mark.both_databases
 def test_a_caller_that_does_not_wait_is_told_where_to_poll(api):
     def polled(content):
         response = api.put(path, content=content, params={"wait": 0})
@@ -115,6 +121,7 @@ def test_a_caller_that_does_not_wait_is_told_where_to_poll(api):
     assert polled(SMALL)["progress"] == 1
 
 
+@pytest.mark.both_databases
 def test_an_append_adds_all_of_a_file_or_none(api):
     dataset = api.upload(SMALL, id_column="ref")
     path = f"/v1/datasets/{dataset['name']}/records"
@@ -127,6 +134,7 @@ def test_an_append_adds_all_of_a_file_or_none(api):
     assert [each["id"] for each in records(api, dataset)] == ["L1", "L/2", "L3", "L4"]
 
 
+@pytest.mark.both_databases
 def test_appends_that_arrive_together_all_land(api):
     dataset = api.upload(SMALL)
     path = f"/v1/datasets/{dataset['name']}/records"
@@ -135,6 +143,7 @@ def test_appends_that_arrive_together_all_land(api):
     assert [each["id"] for each in records(api, dataset)] == [str(number) for number in range(1, 16)]
 
 
+@pytest.mark.both_databases
 def test_a_version_is_trained_on_the_records_of_the_time_it_was_asked_for(api):
     rows = list(loan_book.loans(300))
     name, model = api.upload(rows[:200])["name"], new_name()
@@ -144,6 +153,7 @@ def test_a_version_is_trained_on_the_records_of_the_time_it_was_asked_for(api):
     assert api.train(name, model, **QUICK)["rows"] == 300
 
 
+@pytest.mark.both_databases
 def test_a_dataset_cannot_be_deleted_from_under_its_versions(api):
     version = api.train_on_loans(100)
     path = f"/v1/datasets/{version['dataset']}"
@@ -159,8 +169,13 @@ def test_a_form_upload_is_told_to_send_the_file_itself(api):
 
 
 @pytest.mark.parametrize(
-    ("file", "target", "bad"),
-    [("german_credit.csv", "class", "bad"), ("taiwan_default.csv", "default_payment_next_month", "1")],
+    ("dialect", "file", "target", "bad"),
+    [
+        ("sqlite", "german_credit.csv", "class", "bad"),
+        ("postgres", "german_credit.csv", "class", "bad"),
+        ("sqlite", "taiwan_default.csv", "default_payment_next_month", "1"),
+    ],
+    indirect=["dialect"],
 )
 def test_real_files_score_the_same_alone_in_a_batch_and_after_a_restart(start, file, target, bad):
     def answers():

@@ -24,6 +24,16 @@ def own(tmp_path, empty_url):
         yield server
 
 
+@pytest.fixture
+def web(tmp_path, empty_url, start):
+    """A server with two versions of `risk` and no worker, so that it starts sooner."""
+    with start(empty_url) as trainer:
+        trainer.api.train_on_loans(300, "loans", model="risk")
+        trainer.api.train("loans", "risk", **QUICK)
+    with Server(tmp_path, empty_url, "--no-worker") as server:
+        yield server
+
+
 @pytest.fixture(scope="module")
 def large_file():
     return as_csv(list(loan_book.loans(40_000)))
@@ -62,15 +72,15 @@ def test_every_answered_prediction_is_in_the_log_once(own, kills, keyed):
 
 
 @pytest.mark.both_databases
-def test_a_large_batch_that_was_cut_off_is_completed_by_its_retry(own, large_file):
-    model, key = own.api.train_on_loans(300)["model"], {"Idempotency-Key": "once"}
+def test_a_large_batch_that_was_cut_off_is_completed_by_its_retry(web, large_file):
+    key = {"Idempotency-Key": "once"}
     with ThreadPoolExecutor(1) as pool:
-        cut_off = pool.submit(own.api.score_batch, model, large_file, key)
-        wait_until(lambda: row_counts(own)["log_blocks"])
-        restart(own)
+        cut_off = pool.submit(web.api.score_batch, "risk", large_file, key)
+        wait_until(lambda: row_counts(web)["log_blocks"])
+        restart(web)
     assert isinstance(cut_off.exception(), httpx.TransportError)
-    answers = own.api.score_batch(model, large_file, key)
-    assert logged_ids(own) == [(each["application_id"], each["id"]) for each in answers]
+    answers = web.api.score_batch("risk", large_file, key)
+    assert logged_ids(web) == [(each["application_id"], each["id"]) for each in answers]
 
 
 @pytest.mark.both_databases
@@ -139,33 +149,30 @@ def test_sigterm_hands_a_running_job_back(own, start):
 
 
 @pytest.mark.both_databases
-def test_a_promotion_that_is_cut_off_happened_whole_or_not_at_all(own):
-    dataset = own.api.train_on_loans(200, model="risk")["dataset"]
-    own.api.train(dataset, "risk", **QUICK)
+def test_a_promotion_that_is_cut_off_happened_whole_or_not_at_all(web):
     states = {
-        1: own.api.score("risk", EXAMPLE_APPLICANT)["policy"],
+        1: web.api.score("risk", EXAMPLE_APPLICANT)["policy"],
         2: {"approve_below": 0.3, "decline_above": 0.4},
     }
     for version, delay in ((2, 0.002), (1, 0.01), (2, 0.1)):
         with ThreadPoolExecutor(1) as pool:
-            pool.submit(own.api.promote, "risk", version, policy=states[version])
+            pool.submit(web.api.promote, "risk", version, policy=states[version])
             time.sleep(delay)
-            restart(own)
+            restart(web)
         answer, last = (
-            own.api.score("risk", EXAMPLE_APPLICANT),
-            own.api.everything("/v1/models/risk/history")[-1],
+            web.api.score("risk", EXAMPLE_APPLICANT),
+            web.api.everything("/v1/models/risk/history")[-1],
         )
         assert (answer["version"], answer["policy"]) == (last["version"], states[last["version"]])
 
 
-def test_sigterm_finishes_the_requests_in_flight(own, large_file):
-    model = own.api.train_on_loans(300)["model"]
+def test_sigterm_finishes_the_requests_in_flight(web, large_file):
     with ThreadPoolExecutor(1) as pool:
-        batch = pool.submit(own.api.score_batch, model, large_file)
-        wait_until(lambda: row_counts(own)["log_blocks"])
-        own.process.terminate()
+        batch = pool.submit(web.api.score_batch, "risk", large_file)
+        wait_until(lambda: row_counts(web)["log_blocks"])
+        web.process.terminate()
         assert len(batch.result()) == 40_000
-    assert own.process.wait(30) == 0
+    assert web.process.wait(30) == 0
 
 
 def test_no_child_outlives_its_parent(own, large_file):
