@@ -98,7 +98,10 @@ def parquet(columns, **options):
     arrays = {}
     for name, (values, kind) in columns.items():
         texts = [None if value is None else str(value) for value in values]
-        arrays[name] = Array(texts, DataType.utf8()).cast(kind)
+        array = (
+            Array(values, DataType.int64()) if DataType.is_duration(kind) else Array(texts, DataType.utf8())
+        )
+        arrays[name] = array.cast(kind)
     saved = io.BytesIO()
     write_parquet(Table.from_pydict(arrays), saved, **options)
     return saved.getvalue()

@@ -58,13 +58,14 @@ def test_parquet_keeps_what_its_types_say():
             "ratio": ([1.234, "NaN"], DataType.float32()),
             "text": (["1,5", "2,5"], DataType.utf8()),
             "opened": (["2024-01-31T23:30:00+01:00", None], DataType.timestamp("ns", tz="Europe/Paris")),
+            "late": ([2 * 86400, None], DataType.duration("s")),
             "__index_level_0__": ([3, 8], DataType.int64()),
         }
     )
     assert is_packed(io.BytesIO(content))
     assert read(content).rows == [
-        ("10000000000000000001", 1.234, 1.5, "2024-01-31"),
-        ("10000000000000000002", None, 2.5, None),
+        ("10000000000000000001", 1.234, 1.5, "2024-01-31", 2),
+        ("10000000000000000002", None, 2.5, None, None),
     ]
 
 

@@ -8,7 +8,7 @@ import pytest
 import xlwt
 from openpyxl.utils.datetime import MAC_EPOCH
 
-from tests.importing.reading import read, read_batch, workbook
+from tests.importing.reading import read, read_batch, refusal, workbook
 
 
 def saved(book):
@@ -43,6 +43,10 @@ def test_a_merged_cell_holds_for_each_of_its_records(make):
     table = read(make(rows, merged=[(2, 4), (5, 7)]))
     assert table.values["branch"] == ["North", "North", "South", "South", None]
     assert table.skipped == {4: "total"}
+
+
+def test_a_fraction_stored_as_text_in_a_percent_cell_is_refused():
+    assert "Row 3" in refusal(workbook({"A": "0.0%"}, Loans=[["rate"], ["7%"], ["0.135"]])).detail
 
 
 def test_an_escaped_line_break_is_a_line_break():

@@ -66,7 +66,7 @@ def _xlsx_cell(cell: Any) -> tuple[Any, str]:
     value = cell.value
     if type(value) is str and "_x00" in value:  # Excel writes a carriage return as _x000D_
         value = _ESCAPED_CONTROL.sub(lambda found: chr(int(found[1], 16)), value)
-    return value, cell.number_format if type(value) in (int, float) else ""
+    return value, "" if value is None else cell.number_format
 
 
 def _scan_archive(file: IO[bytes], limits: Limits, notes: Notes) -> dict[str, list[MergedCell]]:

@@ -7,7 +7,9 @@ import math
 import resource
 import sys
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 import orjson
 from arro3.core import Array, DataType
@@ -40,12 +42,14 @@ def main() -> None:
 
 
 def _cells(column: Any) -> list[Any]:
-    """Numbers and flags as they are, and the rest as text. A null or NaN is the empty text."""
+    """Numbers and flags as they are, durations in days, and the rest as text. A null or NaN is empty."""
     if DataType.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     kind = column.type
     if DataType.is_integer(kind) or DataType.is_boolean(kind):
         return ["" if cell is None else cell for cell in column.to_pylist()]
+    if DataType.is_duration(kind):
+        return ["" if cell is None else cell / timedelta(days=1) for cell in column.to_pylist()]
     texts = [text or "" for text in _texts(column)]
     if DataType.is_numeric(kind):  # by way of text, a float32's 0.1 does not become 0.10000000149
         return list(map(_number, texts))
@@ -53,7 +57,10 @@ def _cells(column: Any) -> list[Any]:
 
 
 def _texts(column: Array) -> Any:
-    if DataType.is_binary(column.type) or DataType.is_large_binary(column.type):
+    kind = column.type
+    if DataType.is_fixed_size_binary(kind) and any(len(cell or b"") == 16 for cell in column.to_pylist()):
+        return [cell and str(UUID(bytes=cell)) for cell in column.to_pylist()]
+    if DataType.is_binary(kind) or DataType.is_large_binary(kind) or DataType.is_fixed_size_binary(kind):
         return [cell and cell.decode() for cell in column.to_pylist()]  # a cast makes nulls of bad bytes
     return column.cast(DataType.large_utf8()).to_pylist()
 

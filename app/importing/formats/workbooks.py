@@ -23,6 +23,7 @@ Tabs = dict[str, Tab]
 
 _KIND = "Excel workbook without a password"
 _LITERALS = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]|[_*].')
+_FRACTION = re.compile(r"\s*-?0?[.,]0*[1-9]\d*\s*")
 _TOTAL = re.compile(r"(?:grand |sub[- ]?)?totals?:?")
 
 
@@ -82,7 +83,19 @@ def _rows(tab: Tab, limits: Limits) -> Iterator[NumberedRow]:
             limits.check_cells(cells)
             while raw and raw[-1][0] in (None, ""):
                 raw.pop()
+            for value, number_format in raw:
+                if "%" in number_format and _is_text_fraction(value, number_format):
+                    raise InvalidError(
+                        "ambiguous_number",
+                        f"Row {number} has {quoted(value)} as text in a cell that is formatted as a percentage, "
+                        "so its scale is unclear. Convert such cells to numbers, or add the % sign.",
+                    )
             yield number, [_scalar(value, number_format) for value, number_format in raw]
+
+
+def _is_text_fraction(value: object, number_format: str) -> bool:
+    is_fraction = isinstance(value, str) and _FRACTION.fullmatch(value) is not None
+    return is_fraction and _display_rule(number_format) is _percent
 
 
 def _unmerged(rows: Iterator[NumberedRow], merged: list[MergedCell], limits: Limits) -> Iterator[NumberedRow]:
