@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from app.demo import loan_book
-from tests.harness.client import CREDIT, QUICK
+from tests.harness.client import CREDIT
 
 YEAR = datetime.now(UTC).year + 1
 
@@ -18,13 +18,11 @@ def applications(month):
 
 
 @pytest.mark.both_databases
-def test_a_year_in_service(start, calendar, dialect):
-    # Tuning is the same on either database, so one of them is spared it.
-    training = CREDIT if dialect == "sqlite" else QUICK
+def test_a_year_in_service(start, calendar):
     server = start()
     api, scorer = server.api, server.client_with_role("scorer")
     api.upload(list(loan_book.loans(3000)), "history", id_column="loan_id")
-    api.train("history", "risk", **training, date_column="issued")
+    api.train("history", "risk", **CREDIT, date_column="issued")
     answers = []
     for month in range(1, 12):
         calendar.go_to(datetime(YEAR, month, 15, tzinfo=UTC))
@@ -47,7 +45,7 @@ def test_a_year_in_service(start, calendar, dialect):
     calendar.go_to(datetime(YEAR, 12, 1, tzinfo=UTC))
     dataset = api.ok("POST", "/v1/models/risk/datasets", json={"name": "year", "include_original": True})
     assert (dataset["rows"], [each["missing"] for each in dataset["columns"][:2]]) == (8500, [0, 0])
-    assert api.train("year", "risk", **training, date_column="issued")["version"] == 2
+    assert api.train("year", "risk", **CREDIT, date_column="issued")["version"] == 2
     backtest = api.ok("POST", "/v1/models/risk/backtests", json={"version": 2})
     assert (backtest["applications"], backtest["unscorable"]) == (5500, 0)
     assert min(backtest["swap_in"]["outcomes"], backtest["swap_out"]["outcomes"]) > 0
