@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from app.cli.common import for_this_command
 from app.core.id3 import Branch, TreeNode
 from app.core.learner import BAD
 from app.core.values import as_text
@@ -92,7 +93,7 @@ def _facts(database: Database, version: Version, report: VersionReport) -> Itera
             f"declines {policy.decline_share:.0%} of {whom}. {policy.assumption}",
         )
     for detail in (*(each.detail for each in dataset.warnings), *(each.detail for each in version.warnings)):
-        yield "Warning", detail
+        yield "Warning", for_this_command(detail)
 
 
 def _class_name(label: str, version: Version) -> str:

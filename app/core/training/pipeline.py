@@ -46,7 +46,9 @@ def train(table: Table, spec: TrainingSpec, progress: Progress = lambda done: No
     policy = summary = None
     if sample.credit:
         bad_rate = sum(sample.labels) / len(sample.labels)
-        policy, summary = suggest_policy(spec, preset, bad_rate, scores, own, held_out and held_out.scores)
+        policy, summary = suggest_policy(
+            spec, preset, bad_rate, scores, own, held_out.scores if held_out else None
+        )
         set_reference(learner, sample, own, policy)
 
     features, sources = describe_fields(choices, sample, records.sources, importances)

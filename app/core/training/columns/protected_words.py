@@ -168,6 +168,6 @@ FILLER = """
     is, has, had, gets, receives, receiving, recipient, on, of, the, in, s, not, non, flag, flg, ind, yn
     indicator, dummy, code, cd, id, type, status, group, grp, band, range, bracket, bucket, bin, cat
     category, class, other, main, primary, co, app, over, under, year, years, yrs, pct, percent, share
-    income, amount, relationship, preferred, de, del, do, da, du, des, di, van, tipo, código, grupo, rango
-    faixa, tranche, fascia, cor, 是否, 状况, 状态, 区分, 段
+    income, amount, relationship, preferred, us, uk, eu, de, del, do, da, du, des, di, van, tipo, código
+    grupo, rango, faixa, tranche, fascia, cor, 是否, 状况, 状态, 区分, 段
 """

@@ -68,7 +68,7 @@ def _high_codes(values: Sequence[float], counts: Mapping[float, int]) -> list[fl
         if all(_is_written(code, _CODE_DIGITS) for code in codes) and not is_price_list:
             widest_step = max(higher - lower for lower, higher in pairwise(below))
             is_spike = records >= 5 * max(counts[value] for value in below[-3:])
-            if gap > (1 if is_spike else 3) * widest_step and gap > codes[0] / (10 if is_spike else 4):
+            if gap > (1 if is_spike else 3) * widest_step and gap > codes[0] / 10:
                 return list(codes)
         # Any number is a code if many records share it, far beyond a spread of others.
         if size == 1 and len(values) > 20 and records >= 10 and gap > 10 * (below[-1] - values[0]):

@@ -50,7 +50,9 @@ class LeakSearch:
     def suspects(self) -> dict[str, str]:
         """The evidence against each suspect that the columns show without a model, the strongest first."""
         found = {name: why for name in self._signals if (why := self._alone(name))}
-        found |= self._in_pairs(found)
+        # What is made from a leak would show it again beside its other, innocent, ingredients.
+        tainted = [name for name, fields in self._made_from.items() if not found.keys().isdisjoint(fields)]
+        found |= self._in_pairs({*found, *tainted})
         found |= {
             name: why for name in self._signals if name not in found and (why := self._repayments(name))
         }
