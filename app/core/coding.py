@@ -9,8 +9,9 @@ from math import isfinite
 from typing import Any, NamedTuple
 
 from app.core.banding import quantile_edges
-from app.core.learner import MANY_RARE
+from app.core.learner import MANY_RARE, Sample
 from app.core.table import Row, Value
+from app.errors import InvalidError
 
 # A number's bands take the first codes. These follow, and then the values that have a code of their own.
 BLANK, UNSEEN, RARE, FIRST_VALUE = range(4)
@@ -41,6 +42,11 @@ class Coder:
     @property
     def size(self) -> int:
         return self.bands + FIRST_VALUE + len(self.values)
+
+    @property
+    def ordinary_codes(self) -> range:
+        """Those of a number's bands, or else of the listed values."""
+        return range(self.bands) or range(FIRST_VALUE, self.size)
 
     def code_all(self, values: Iterable[Any]) -> list[int]:
         known, edges, otherwise = self.known, self.edges, self.otherwise
@@ -133,6 +139,14 @@ def by_range(values: Iterable[Value], special: Collection[float], steps: int) ->
     low, high = low.quantize(grain, ROUND_FLOOR), high.quantize(grain, ROUND_CEILING)
     edges = (float(low + (high - low) * (2 * step + 1) / (2 * steps)) for step in range(steps))
     return Coder(sorted(set(special)), list(filter(isfinite, edges)))
+
+
+def special_codes(sample: Sample, name: str) -> Collection[float]:
+    codes = sample.special_codes.get(name, ())
+    if len(codes) > MAX_OWN_CODES:
+        detail = f"This algorithm takes at most {MAX_OWN_CODES} special codes for {name}. Declare fewer."
+        raise InvalidError("invalid_params", detail)
+    return codes
 
 
 def quantities(values: Iterable[Any], special: Collection[float]) -> list[float]:

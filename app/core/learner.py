@@ -10,7 +10,6 @@ from app.core.explanation import Explanation
 from app.core.impacts import Impacts
 from app.core.table import Column, Row, Value
 
-Algorithm = Literal["id3", "knn", "forest"]
 Preset = Literal["auto", "textbook"]
 Params = Mapping[str, Any]
 Progress = Callable[[float], None]

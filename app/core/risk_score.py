@@ -10,15 +10,17 @@ from operator import add, mul, sub
 from typing import NamedTuple
 
 from app.core.bits import by_code, having
-from app.core.coding import MAX_OWN_CODES, Coder
+from app.core.coding import Coder
 from app.core.directions import NO_EFFECT
 from app.core.learner import Progress
 from app.core.running_scores import UNIT, RunningScores
-from app.errors import InvalidError
 
 # Penalties, on the scale of the log-likelihood: on an effect's size, and on a step between adjacent bands.
 SHRINKING = 8.0
 SMOOTHING = 3.0
+# A strong feature's effects are less likely to be noise. Its penalties are multiplied by
+# USUAL_VARIANCE / (MIN_VARIANCE + the variance of its effects when it is fitted alone).
+USUAL_VARIANCE, MIN_VARIANCE = 0.07, 0.02
 # The first passes take part of each step, so that features which say the same thing share the credit.
 PASSES = (0.3, 0.5, 0.8, 1.0, 1.0, 1.0)
 # In log-odds. A Newton step overshoots where nearly all records are of one class.
@@ -32,14 +34,15 @@ class CodedFeature(NamedTuple):
     size: int
     bands: int
     # As in `Sample.monotone`; None is free.
-    direction: int | None = None
+    direction: int | None
+    # Whether it is a number with no effect that is never blank or a special code, and so tells nothing.
+    is_ignored: bool
 
     @classmethod
     def of(cls, name: str, coder: Coder, codes: Sequence[int], monotone: Mapping[str, int]) -> "CodedFeature":
-        if len(coder.values) > MAX_OWN_CODES:
-            detail = f"This algorithm takes at most {MAX_OWN_CODES} special codes for {name}. Declare fewer."
-            raise InvalidError("invalid_params", detail)
-        return cls(bytes(codes), coder.size, coder.bands, monotone.get(name) if coder.bands else None)
+        direction = monotone.get(name) if coder.bands else None
+        is_ignored = direction == NO_EFFECT and max(codes) < coder.bands
+        return cls(bytes(codes), coder.size, coder.bands, direction, is_ignored)
 
 
 @dataclass(frozen=True)
@@ -82,32 +85,21 @@ class _Term:
         self._counts = [group.bit_count() for group in self._groups]
         self._observed = [(group & ones).bit_count() for group in self._groups]
         self._effects = [0] * feature.size
+        rate = ones.bit_count() / len(feature.codes)
+        alone = self._newton_step([count * rate for count in self._counts], penalty=0.5)
+        self._penalty = USUAL_VARIANCE / (MIN_VARIANCE + self._mean_square(alone))
 
     def improve(self, scores: RunningScores, stride: float) -> None:
-        codes, _, bands, direction = self._feature
-        if direction == NO_EFFECT and sum(self._counts[:bands]) == len(codes):
+        if self._feature.is_ignored:
             return
-        expected = scores.expected(self._groups)
         old = [effect / UNIT for effect in self._effects]
-        # As if a code's records all had their mean probability. That errs towards a shorter step.
-        curvatures = [
-            total * (1 - total / count) if count else 0.0
-            for total, count in zip(expected, self._counts, strict=True)
-        ]
-        targets = list(map(add, map(sub, self._observed, expected), map(mul, curvatures, old)))
-        weights = [
-            curvature + SHRINKING * (min(2 / bands, 1) if code < bands else 1)
-            for code, curvature in enumerate(curvatures)
-        ]
-        best = _smoothed(targets, weights, bands)
-        if direction is not None:
-            best[:bands] = _directed(best[:bands], weights, direction)
+        best = self._newton_step(scores.expected(self._groups), self._penalty)
         # Each of these operations keeps the order of two bands, so the direction holds after every step.
         effects = [
             round(UNIT * ((1 - stride) * was + stride * max(was - MAX_STEP, min(new, was + MAX_STEP))))
             for was, new in zip(old, best, strict=True)
         ]
-        scores.add(codes, list(map(sub, effects, self._effects)))
+        scores.add(self._feature.codes, list(map(sub, effects, self._effects)))
         self._effects = effects
 
     def centred(self) -> tuple[float, list[float], float]:
@@ -118,14 +110,29 @@ class _Term:
             (effect - mean) / UNIT if count or code < self._feature.bands else 0.0
             for code, (effect, count) in enumerate(zip(self._effects, self._counts, strict=True))
         ]
-        variance = fsum(map(mul, map(mul, effects, effects), self._counts)) / records
-        return mean / UNIT, effects, sqrt(variance)
+        return mean / UNIT, effects, sqrt(self._mean_square(effects))
+
+    def _newton_step(self, expected: Sequence[float], penalty: float) -> list[float]:
+        """Better effects, given how many records of each code the model now expects to have label 1."""
+        bands, direction = self._feature.bands, self._feature.direction
+        weights, targets = [], []
+        for code, count in enumerate(self._counts):
+            # As if the code's records all had their mean probability, which errs towards a shorter step.
+            curvature = expected[code] * (1 - expected[code] / count) if count else 0.0
+            weights.append(curvature + penalty * SHRINKING * (min(2 / bands, 1) if code < bands else 1))
+            targets.append(self._observed[code] - expected[code] + curvature * self._effects[code] / UNIT)
+        effects = _smoothed(targets, weights, bands, tie=penalty * SMOOTHING * (bands - 1))
+        if direction is not None:
+            effects[:bands] = _directed(effects[:bands], weights, direction)
+        return effects
+
+    def _mean_square(self, effects: Sequence[float]) -> float:
+        return fsum(map(mul, map(mul, effects, effects), self._counts)) / len(self._feature.codes)
 
 
-def _smoothed(targets: list[float], weights: Sequence[float], bands: int) -> list[float]:
-    """Solves (weights + penalty on steps) · effects = targets, which is tridiagonal over the bands."""
+def _smoothed(targets: list[float], weights: Sequence[float], bands: int, tie: float) -> list[float]:
+    """Solves (weights + `tie` on each step) · effects = targets, which is tridiagonal over the bands."""
     diagonal = list(weights)
-    tie = SMOOTHING * (bands - 1)
     for band in range(1, bands):
         diagonal[band - 1] += tie
         diagonal[band] += tie - tie * tie / diagonal[band - 1]

@@ -95,7 +95,9 @@ def _build(
     records: Records,
 ) -> Neighbours:
     metric = make_metric(settings.get("risk_weight", 1.0), len(records.ids))
-    return Neighbours(settings, coders, metric, _blocks(metric, records), sample.classes, sample.credit)
+    directions = [sample.monotone.get(column.name) for column in sample.features]
+    blocks = _blocks(metric, records)
+    return Neighbours(settings, coders, metric, blocks, sample.classes, sample.credit, directions)
 
 
 def _blocks(metric: Metric, records: Records) -> list[Records]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from math import fsum
 
+from app.core.directions import NO_EFFECT
 from app.core.knn.metrics import Metric, RiskAxis
 from app.core.knn.terms import Gap, Lookup, Term
 from app.core.risk_score import CodedFeature, RiskScore, fit_score
@@ -15,12 +16,12 @@ AXIS_WEIGHT = 2
 # The rank distance between two different categories; the lowest and highest band of a number are 1 apart.
 MISMATCH = 0.5
 # A block of this size is searched in little more time than an empty one.
-SMALLEST_BLOCK = 2500
+MIN_BLOCK_RECORDS = 2500
 # Where only rank counts, a cut parts true neighbours, so it is made only to keep a large model quick.
-SMALLEST_RANK_BLOCK = 30_000
+MIN_RANK_BLOCK_RECORDS = 30_000
 MAX_BLOCKS = 64
 # With more than two classes, this many of the commonest each get a score against the rest.
-SCORED_CLASSES = 8
+MAX_SCORED_CLASSES = 8
 
 
 class LearnedEffects:
@@ -33,16 +34,17 @@ class LearnedEffects:
             self._scores = [fit_score(features, labels)]
             self._ordered = sorted(self._scores[0].score_all([feature.codes for feature in features]))
         else:
-            scored = [label for label, _ in Counter(labels).most_common(SCORED_CLASSES)]
+            scored = [label for label, _ in Counter(labels).most_common(MAX_SCORED_CLASSES)]
             self._scores = [fit_score(features, [own == c for own in labels]) for c in scored]
 
     def metric(self, risk_weight: float, records: int) -> Metric:
         unit = round(risk_weight * RISK_UNIT + (1 - risk_weight) * RANK_UNIT)
         terms: list[Term] = [self._term(at, risk_weight, unit) for at in range(len(self._features))]
         spreads = [fsum(own) for own in zip(*(score.spreads for score in self._scores), strict=True)]
-        total = fsum(spreads)
-        even = 1 / len(spreads)
-        shares = [risk_weight * own / total + (1 - risk_weight) * even if total else even for own in spreads]
+        by_risk, by_rank = _shares(spreads), _shares([not each.is_ignored for each in self._features])
+        shares = _shares(
+            [risk_weight * a + (1 - risk_weight) * b for a, b in zip(by_risk, by_rank, strict=True)]
+        )
         if not self._ordered:
             return Metric(terms, unit, shares)
         axis = self._axis(self._scores[0], risk_weight * AXIS_WEIGHT * unit, records)
@@ -53,6 +55,8 @@ class LearnedEffects:
         effects = [score.effects[position] for score in self._scores]
 
         def distance(a: int, b: int) -> int:
+            if feature.is_ignored or (feature.direction == NO_EFFECT and max(a, b) < feature.bands):
+                return 0
             risk = fsum(abs(own[a] - own[b]) for own in effects) / len(effects)
             rank = abs(a - b) / feature.bands if max(a, b) < feature.bands else MISMATCH * (a != b)
             return round(unit * (risk_weight * risk + (1 - risk_weight) * rank))
@@ -61,7 +65,14 @@ class LearnedEffects:
 
     def _axis(self, score: RiskScore, levels_per_point: float, records: int) -> RiskAxis:
         ordered = self._ordered
-        blocks = min(records // (SMALLEST_BLOCK if levels_per_point else SMALLEST_RANK_BLOCK), MAX_BLOCKS)
+        blocks = min(
+            records // (MIN_BLOCK_RECORDS if levels_per_point else MIN_RANK_BLOCK_RECORDS), MAX_BLOCKS
+        )
         cuts = sorted({ordered[len(ordered) * block // blocks] for block in range(1, blocks)} - {ordered[0]})
         top_level = int((ordered[-1] - ordered[0]) * levels_per_point)
         return RiskAxis(score, cuts, ordered[0], levels_per_point, top_level)
+
+
+def _shares(amounts: Sequence[float]) -> list[float]:
+    total = fsum(amounts) or 1.0
+    return [amount / total for amount in amounts]

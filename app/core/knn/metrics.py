@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass
 from operator import getitem
 from typing import Any
 
-from app.core.coding import Coder, by_range, by_rank, by_value
-from app.core.knn.params import invalid
+from app.core.coding import MAX_OWN_CODES, Coder, by_range, by_rank, by_value, special_codes
 from app.core.knn.terms import Gap, Term, load_term
 from app.core.learner import Sample
 from app.core.risk_score import RiskScore
@@ -16,8 +15,6 @@ GOWER_STEPS = 128
 # Bands, effects and settings are learned from this many records, which are a fair sample of the rest.
 LEARNED_FROM = 40_000
 LEARNED_BANDS = 24
-# A learned term looks its distances up by byte.
-LEARNED_VALUES = 200
 
 
 @dataclass(frozen=True)
@@ -64,15 +61,11 @@ class Metric:
 
 def make_coder(sample: Sample, position: int, metric: str, rare_below: int) -> Coder:
     column = sample.features[position]
-    special = sample.special_codes.get(column.name, ())
+    special = special_codes(sample, column.name)
     if column.type != "number":
-        return by_value(
-            column.values, sample.ids, rare_below, LEARNED_VALUES if metric == "learned" else None
-        )
+        return by_value(column.values, sample.ids, rare_below, MAX_OWN_CODES if metric == "learned" else None)
     if metric == "overlap":
         return by_value(column.values, sample.ids, rare_below=1)
-    if len(special) > LEARNED_VALUES:
-        raise invalid(f"k-NN takes at most {LEARNED_VALUES} special codes for {column.name}. Declare fewer.")
     if metric == "gower":
         return by_range(column.values, special, GOWER_STEPS)
     return by_rank(column.values[:LEARNED_FROM], special, LEARNED_BANDS)

@@ -19,12 +19,16 @@ from app.core.logistic import logistic
 from app.core.table import Row, Value
 
 # Log-odds past this would round to a certainty.
-SUREST = 12.0
+MAX_LOG_ODDS = 12.0
 MAX_NEIGHBOURS_SHOWN = 100
 
 
 class Neighbours:
-    """`reference` describes the approved applicants by feature: a mean effect, or else typical codes."""
+    """The stored records, with the metric and the vote that score an applicant by them.
+
+    Reasons are measured from `reference`, which describes the approved applicants by feature: a mean effect,
+    or else typical codes. Where that gives none, they are measured from `best_effects`, if it has any.
+    """
 
     def __init__(
         self,
@@ -34,14 +38,18 @@ class Neighbours:
         blocks: Sequence[Records],
         classes: int,
         credit: bool,
+        directions: Sequence[int | None],
         reference: Sequence[Any] = (),
+        best_effects: Sequence[float] = (),
     ) -> None:
         self._params = dict(params)
         self._coders = coders
         self._code_row = row_coder(coders)
         self._metric = metric
         self._credit = credit
+        self._directions = directions
         self._reference = reference
+        self._best_effects = best_effects
         self._vote = Vote.of(params)
         self._index = Index(blocks, metric.terms, classes, metric.step)
         self._bad_rates = [reasons.BadRates(self._index, position) for position in range(len(coders))]
@@ -58,14 +66,14 @@ class Neighbours:
         found, prior = self.search(codes, self._vote.k)
         probabilities = self._vote.probabilities(found, prior)
         if self._reference and probabilities[BAD] >= reasons_from:
-            return Estimate(probabilities, self._impacts(codes, probabilities[BAD]))
+            return Estimate(probabilities, self._impacts(row, codes, probabilities[BAD]))
         return Estimate(probabilities)
 
     def estimate_all(self, rows: Iterable[Row], reasons_from: float = 2.0) -> list[Estimate]:
         return [self.estimate(row, reasons_from) for row in rows]
 
     def features_used(self, row: Row) -> Collection[int]:
-        return range(len(self._coders))
+        return [at for at, share in enumerate(self._metric.importances) if share]
 
     def importances(self) -> Sequence[float]:
         return self._metric.importances
@@ -78,7 +86,9 @@ class Neighbours:
         else:
             columns = [self._codes_of_good_loans(position) for position in range(len(self._coders))]
         if self._metric.axis:
-            self._reference = reasons.mean_effects(self._metric.axis.score, columns)
+            effects = self._metric.axis.score.effects
+            self._reference = list(map(reasons.mean_effect, self._coders, effects, columns))
+            self._best_effects = list(map(reasons.best_effect, self._coders, effects))
         else:
             self._reference = list(map(reasons.typical_codes, self._coders, columns))
 
@@ -126,7 +136,15 @@ class Neighbours:
             if reference and not self._metric.axis:
                 reference[at] = reasons.still_held(reference[at], held)
         return Neighbours(
-            self._params, coders, self._metric, blocks, self._index.classes, self._credit, reference
+            self._params,
+            coders,
+            self._metric,
+            blocks,
+            self._index.classes,
+            self._credit,
+            self._directions,
+            reference,
+            self._best_effects,
         )
 
     def to_data(self) -> dict[str, Any]:
@@ -137,7 +155,9 @@ class Neighbours:
             "blocks": [block.records().to_data() for block in self._index.blocks],
             "classes": self._index.classes,
             "credit": self._credit,
+            "directions": self._directions,
             "reference": self._reference,
+            "best_effects": self._best_effects,
         }
 
     def search(self, codes: Sequence[int], k: int) -> tuple[list[Found], Sequence[float]]:
@@ -145,7 +165,9 @@ class Neighbours:
         if self._metric.axis is None:
             return self._index.nearest(codes, 0, k), self._class_shares
         score, home, level = self._metric.axis.locate(codes)
-        risk = logistic(SUREST if score > SUREST else -SUREST if score < -SUREST else score)
+        risk = logistic(
+            MAX_LOG_ODDS if score > MAX_LOG_ODDS else -MAX_LOG_ODDS if score < -MAX_LOG_ODDS else score
+        )
         return self._index.nearest([*codes, level], home, k), (1 - risk, risk)
 
     def _codes_of_good_loans(self, position: int) -> list[int]:
@@ -156,9 +178,13 @@ class Neighbours:
             if label == GOOD
         ]
 
-    def _impacts(self, codes: list[int], probability: float) -> Impacts:
+    def _impacts(self, row: Row, codes: list[int], probability: float) -> Impacts:
         if self._metric.axis:
-            return reasons.by_score(self._metric.axis.score, self._reference, codes, probability)
+            score = self._metric.axis.score
+            impacts = reasons.by_score(score, self._reference, codes, probability)
+            return impacts or reasons.by_score(score, self._best_effects, codes, probability)
+        backwards = map(reasons.is_backwards, self._coders, self._directions, row, codes, self._reference)
+        candidates = [at for at, is_backwards in enumerate(backwards) if not is_backwards]
         measured = self._index.measure(codes, 0)
 
         def fall(position: int, code: int) -> float:
@@ -166,7 +192,7 @@ class Neighbours:
             found = nearest_among(changed, self._vote.k)
             return probability - self._vote.probabilities(found, self._class_shares)[BAD]
 
-        return reasons.by_trial(self._bad_rates, self._reference, codes, fall)
+        return reasons.by_trial(self._bad_rates, self._reference, codes, candidates, fall)
 
 
 def load(data: dict[str, Any]) -> Neighbours:
@@ -177,5 +203,8 @@ def load(data: dict[str, Any]) -> Neighbours:
         [Records.load(block) for block in data["blocks"]],
         data["classes"],
         data["credit"],
+        # Format 1 has neither directions nor best effects.
+        data.get("directions", [None] * len(data["coders"])),
         data["reference"],
+        data.get("best_effects", ()),
     )

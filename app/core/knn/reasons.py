@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Container, Sequence
 from math import fsum, log
 from operator import getitem, sub
+from typing import Any
 
-from app.core.coding import Coder
+from app.core.coding import FIRST_VALUE, Coder
 from app.core.impacts import MAX_REASONS, NEGLIGIBLE, Impacts, ranked
 from app.core.knn.planes import smallest
 from app.core.knn.search import CACHED_CODES, Index
@@ -18,19 +19,27 @@ Typical = Sequence[tuple[int, float]]
 
 TYPICAL_CODES = 3
 # Under overlap and gower, how many of the likeliest reasons are put to the test.
-SUSPECTS = 6
+MAX_FEATURES_TRIED = 6
 
 
-def mean_effects(score: RiskScore, approved: Sequence[Sequence[int]]) -> list[float]:
-    return [
-        fsum(map(effects.__getitem__, codes)) / len(codes)
-        for effects, codes in zip(score.effects, approved, strict=True)
-    ]
+def mean_effect(coder: Coder, effects: Sequence[float], approved: Sequence[int]) -> float:
+    """Among approved applicants with an ordinary value.
+
+    Blanks and special codes may be safer than any number, and would then make the best number a reason.
+    """
+    ordinary = [effects[code] for code in approved if code in coder.ordinary_codes]
+    return fsum(ordinary) / len(ordinary) if ordinary else best_effect(coder, effects)
 
 
-def by_score(score: RiskScore, means: Sequence[float], codes: Sequence[int], probability: float) -> Impacts:
-    """How far the probability falls if a feature's effect on the log-odds is its mean among the approved."""
-    excess = list(map(sub, map(getitem, score.effects, codes), means))
+def best_effect(coder: Coder, effects: Sequence[float]) -> float:
+    return min((effects[code] for code in coder.ordinary_codes), default=0.0)
+
+
+def by_score(
+    score: RiskScore, baseline: Sequence[float], codes: Sequence[int], probability: float
+) -> Impacts:
+    """How far the probability falls if a feature's effect on the log-odds is that in `baseline`."""
+    excess = list(map(sub, map(getitem, score.effects, codes), baseline))
     if not 1e-6 <= probability <= 0.999:  # an unsmoothed vote can be unanimous
         probability = min(max(probability, 1e-6), 0.999)
     log_odds = log(probability / (1 - probability))
@@ -52,6 +61,16 @@ def typical_codes(coder: Coder, codes: Sequence[int]) -> Typical:
             median = banded[len(banded) * middle // (2 * TYPICAL_CODES)]
             counts[median] = counts.get(median, 0) + len(banded) / TYPICAL_CODES
     return _as_shares(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:TYPICAL_CODES])
+
+
+def is_backwards(coder: Coder, direction: int | None, value: Any, code: int, typical: Typical) -> bool:
+    """Whether a number lies on the safe side of all the typical approved ones, and so cannot be a reason."""
+    if direction is None or value is None or code >= coder.bands > 0:
+        return False
+    others = [other for other, _ in typical if other in coder.ordinary_codes]
+    if coder.bands:
+        return all((code - other) * direction <= 0 for other in others)
+    return all((value - coder.values[other - FIRST_VALUE]) * direction <= 0 for other in others)
 
 
 def still_held(typical: Typical, held: Container[int]) -> Typical:
@@ -84,6 +103,7 @@ def by_trial(
     rates: Sequence[BadRates],
     typical: Sequence[Typical],
     codes: Sequence[int],
+    candidates: Sequence[int],
     fall: Callable[[int, int], float],
 ) -> Impacts:
     """`fall(position, code)` is how far the probability falls when the applicant is given that code."""
@@ -91,10 +111,10 @@ def by_trial(
         sum(share * (rate[code] - rate[other]) for other, share in others)
         for rate, others, code in zip(rates, typical, codes, strict=True)
     ]
-    suspects = sorted(range(len(excess)), key=excess.__getitem__, reverse=True)[:SUSPECTS]
+    likeliest = sorted(candidates, key=excess.__getitem__, reverse=True)[:MAX_FEATURES_TRIED]
     tried = (
         (at, sum(share * fall(at, other) for other, share in typical[at] if other != codes[at]))
-        for at in suspects
+        for at in likeliest
     )
     # Where no single change moves the vote, the features' own bad rates still show what counts against.
-    return ranked(tried) or ranked(enumerate(excess))
+    return ranked(tried) or ranked((at, excess[at]) for at in candidates)

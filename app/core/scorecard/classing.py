@@ -7,16 +7,16 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from app.core.banding import quantile_edges
-from app.core.coding import MAX_OWN_CODES, Coder, by_value, quantities
+from app.core.coding import MAX_OWN_CODES, Coder, by_value, quantities, special_codes
 from app.core.learner import Sample
-from app.core.scorecard.params import MAX_BANDS
 
+FINE_BANDS = 48
 # Edges are placed by this many records, which are a fair sample of the rest.
 MAX_RECORDS_SORTED = 20_000
 # To reach a rounder number, an edge may pass this share of the records in the band on either side.
 LEEWAY = 1 / 3
 # Two bands stay apart if merging them would add more than this to the variance of the records' log-odds.
-MIN_VARIANCE = 0.0005
+MERGE_BELOW = 0.0003
 
 
 class Group(NamedTuple):
@@ -31,11 +31,11 @@ def fine_coder(sample: Sample, position: int, rare_below: int) -> Coder:
     column = sample.features[position]
     if column.type != "number":
         return by_value(column.values, sample.ids, rare_below, MAX_OWN_CODES)
-    special = sample.special_codes.get(column.name, ())
+    special = special_codes(sample, column.name)
     ordered = sorted(quantities(column.values[:MAX_RECORDS_SORTED], special))
     if len(ordered) < min(len(column.values), MAX_RECORDS_SORTED) // 10:  # it is seldom filled in
         ordered = sorted(quantities(column.values, special))
-    return Coder(sorted(set(special)), round_edges(ordered, MAX_BANDS))
+    return Coder(sorted(set(special)), round_edges(ordered, FINE_BANDS))
 
 
 def round_edges(ordered: Sequence[float], bands: int) -> list[float]:
@@ -70,7 +70,7 @@ def merge_alike(groups: Sequence[Group], max_bands: int, records: int) -> list[G
     merged = list(groups)
     while len(merged) > 1:
         costs = [_cost(first, second) / records for first, second in pairwise(merged)]
-        if min(costs) > MIN_VARIANCE and len(merged) <= max_bands:
+        if min(costs) > MERGE_BELOW and len(merged) <= max_bands:
             break
         at = costs.index(min(costs))
         merged[at : at + 2] = [_joined(*merged[at : at + 2])]
