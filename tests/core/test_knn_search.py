@@ -68,7 +68,7 @@ class TestSearch:
 
     @pytest.mark.parametrize(("k", "risk_weight"), [(1, 1), (12, 0.3), (12, 0), (70, 1)])
     def test_skipping_risk_blocks_loses_no_neighbour(self, k, risk_weight, monkeypatch):
-        monkeypatch.setattr(learned, "SMALLEST_BLOCK", 30)
+        monkeypatch.setattr(learned, "MIN_BLOCK_RECORDS", 30)
         sample = book(150)
         model = fit(sample, metric="learned", k=k, risk_weight=risk_weight)
         assert len(model.to_data()["blocks"]) == (5 if risk_weight else 1)

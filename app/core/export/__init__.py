@@ -1,6 +1,17 @@
-"""A tree in other engines' languages, giving the probabilities that it gives here."""
+"""A model in other engines' languages, giving the probabilities that it gives here."""
 
-from app.core.export.pmml import to_pmml
-from app.core.export.sql import to_sql
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
-__all__ = ["to_pmml", "to_sql"]
+from app.core.export import scorecard, tree
+from app.core.export.context import Context
+
+Format = Literal["pmml", "sql"]
+
+# By algorithm and format. Each takes a learner of its algorithm.
+EXPORTERS: Mapping[str, Mapping[Format, Callable[[Any, Context], str]]] = {
+    "id3": {"pmml": tree.to_pmml, "sql": tree.to_sql},
+    "scorecard": {"pmml": scorecard.to_pmml, "sql": scorecard.to_sql},
+}
+
+__all__ = ["EXPORTERS", "Context", "Format"]
