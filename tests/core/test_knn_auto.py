@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from app.core.learner import BAD, GOOD, MANY_RARE
-from tests.core.knn_samples import METRICS, fit, loan_history, new_applicants, risk, sample_of, tuned
+from tests.core.knn_samples import METRICS, book, fit, loan_history, new_applicants, risk, sample_of, tuned
 from tests.core.learners import reloaded, rows_of
 from tests.data import public_file
 
@@ -14,7 +14,7 @@ from tests.data import public_file
 class TestAuto:
     def test_the_learned_metric_ranks_new_applicants_better_than_the_textbook(self):
         history = loan_history()
-        applicants = new_applicants()
+        applicants = book(2000, seed=1)
 
         def auc(model):
             return roc_auc_score(applicants.labels, [risk(model, row) for row in rows_of(applicants)])

@@ -18,7 +18,9 @@ class Pmml:
     by value, since an Array has no way to hold a final backslash.
     """
 
-    def __init__(self, names: Sequence[str], numeric: Sequence[bool], derived: Mapping[str, Expression]) -> None:
+    def __init__(
+        self, names: Sequence[str], numeric: Sequence[bool], derived: Mapping[str, Expression]
+    ) -> None:
         self._names = names
         self._numeric = numeric
         self._derived = derived
@@ -54,7 +56,12 @@ class Pmml:
         return name
 
     def document(
-        self, kind: str, classes: Sequence[str], outputs: Sequence[str], body: Sequence[str], **attributes: object
+        self,
+        kind: str,
+        classes: Sequence[str],
+        outputs: Sequence[str],
+        body: Sequence[str],
+        **attributes: object,
     ) -> str:
         """A model element of this kind, whose target is a number unless it has classes. Call it last."""
         target = self.unused("outcome")

@@ -1,13 +1,14 @@
 """A derived field's expression in PMML's built-in functions.
 
-PMML's logic is not SQL's where a value is missing, so a condition is held as a number: 1, 0 or missing.
+Engines differ in what they make of a missing value, so each operation tests for one, and a condition is held
+as a number: 1, 0 or missing.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from app.core.export.context import spellings
-from app.core.export.xml import escaped, opening, tag
+from app.core.export.xml import opening, tag, verbatim
 from app.core.expressions.flags import NO, YES
 from app.core.expressions.tree import Node
 
@@ -34,13 +35,17 @@ def apply(function: str, *terms: Term, **attributes: object) -> str:
 
 def constant(value: float | str) -> str:
     if isinstance(value, str):
-        return f"{opening('Constant', dataType='string')}{escaped(value)}</Constant>"
+        return f"{opening('Constant', dataType='string')}{verbatim(value)}</Constant>"
     return f"{opening('Constant', dataType='double')}{float(value)!r}</Constant>"
 
 
 def _if(test: str, then: Term, *otherwise: Term) -> str:
-    """Missing if the test is, or if it fails and there is no other value."""
+    """Missing if the test fails and there is no other value."""
     return apply("if", test, then, *otherwise)
+
+
+def _unless_missing(operands: Sequence[str], formula: str) -> str:
+    return reduce(lambda inner, operand: _if(apply("isNotMissing", operand), inner), operands, formula)
 
 
 def _number(test: str) -> str:
@@ -61,6 +66,18 @@ def _sign(x: Term) -> str:
 
 def _truncate(x: Term) -> str:
     return _if(apply("lessThan", x, 0), apply("ceil", x), apply("floor", x))
+
+
+def _round(x: Term, places: float) -> str:
+    whole = apply("floor", apply("+", apply("*", apply("abs", x), 10.0**places), 0.5))
+    return apply("/", apply("*", _sign(x), whole), 10.0**places)
+
+
+def _date_digits(date: str) -> str:
+    """20240131 for 2024-01-31, since PMML gives text no order."""
+    filled = _or_else(date, constant("0000-00-00"))  # an engine may evaluate both branches of an `if`
+    parts = (apply("substring", filled, start, length) for start, length in ((1, 4), (6, 2), (9, 2)))
+    return _unless_missing([date], apply("concat", *parts))
 
 
 def _exponential(exponent: Term, value: str) -> str:
@@ -89,7 +106,9 @@ _FUNCTIONS: dict[str, Callable[..., str]] = {
     "least": lambda x, y: _if(apply("lessOrEqual", x, y), x, y),
     "greatest": lambda x, y: _if(apply("greaterOrEqual", x, y), x, y),
     "not": lambda x: apply("-", 1, x),
-    "is_null": lambda x: _number(apply("isMissing", x)),
+    "round": _round,
+    "in": lambda x, values: _number(_equals_any(x, values)),
+    "among": lambda x, categories: _number(_among(x, categories)),
     "same": lambda x, y: _number(apply("equal", apply("lowercase", x), apply("lowercase", y))),
     "flag": lambda x: _if(_among(x, YES), 1, _if(_among(x, NO), 0)),
     "flag_text": lambda x: _if(apply("equal", x, 1), constant("true"), constant("false")),
@@ -115,16 +134,14 @@ class ExpressionWriter:
             case ["field", name, "number"]:
                 return self._read(name, True)
             case ["field", name, _]:
-                trimmed = apply("trimBlanks", self._read(name, False))
-                return _if(apply("greaterThan", apply("stringLength", trimmed), 0), trimmed)
-            case ["in", operand, values]:
-                return _number(_equals_any(self._operand(operand), values))
-            case ["among", operand, values]:
-                return _number(_among(self._operand(operand), values))
-            case ["round", operand, places]:
-                x, scale = self._operand(operand), 10.0**places
-                whole = apply("floor", apply("+", apply("*", apply("abs", x), scale), 0.5))
-                return apply("/", apply("*", _sign(x), whole), scale)
+                field = self._read(name, False)
+                trimmed = apply("trimBlanks", field)
+                return _unless_missing(
+                    [field], _if(apply("greaterThan", apply("stringLength", trimmed), 0), trimmed)
+                )
+            case ["in" | "among" | "round" as operator, operand, setting]:
+                x = self._operand(operand)
+                return _unless_missing([x], _FUNCTIONS[operator](x, setting))
         return self._combine(node, [self._operand(operand) for operand in node[1:]])
 
     def _combine(self, node: Node, operands: list[str]) -> str:
@@ -140,12 +157,13 @@ class ExpressionWriter:
                 for when, then in reversed(list(zip(operands[:-1:2], operands[1::2], strict=True))):
                     result = _if(apply("equal", _or_else(when, 0), 1), then, result)
                 return result
+            case "is_null":
+                return _number(apply("isMissing", *operands))
         if operator in _COMPARISONS:
-            if _is_text(node[1]):  # dates, which compare as the numbers that their digits make
-                digits = (apply("replace", date, constant("-"), constant("")) for date in operands)
-                operands = [self._define(each, True) for each in digits]
-            return _number(apply(_COMPARISONS[operator], *operands))
-        return _FUNCTIONS[operator](*operands) if operator in _FUNCTIONS else apply(operator, *operands)
+            if _is_text(node[1]):  # only dates are compared so
+                operands = [self._define(_date_digits(date), True) for date in operands]
+            return _unless_missing(operands, _number(apply(_COMPARISONS[operator], *operands)))
+        return _unless_missing(operands, _FUNCTIONS.get(operator, partial(apply, operator))(*operands))
 
     def _operand(self, node: Node) -> str:
         formula = self.write(node)
@@ -171,4 +189,4 @@ def _among(text: str, categories: Sequence[str]) -> str:
 
 def _equals_any(value: str, choices: Iterable[float | str]) -> str:
     tests = [apply("equal", value, constant(choice)) for choice in choices]
-    return _if(apply("isNotMissing", value), apply("or", *tests)) if len(tests) > 1 else tests[0]
+    return apply("or", *tests) if len(tests) > 1 else tests[0]

@@ -53,7 +53,9 @@ def to_pmml(model: Scorecard, context: Context) -> str:
             tag("Characteristic", *attributes, name=each.name, reasonCode=each.name, baselineScore=best)
         )
     # PMML needs one characteristic, even if no feature earns points.
-    nothing = tag("Characteristic", tag("Attribute", tag("True"), partialScore=0), reasonCode="none", baselineScore=0)
+    nothing = tag(
+        "Characteristic", tag("Attribute", tag("True"), partialScore=0), reasonCode="none", baselineScore=0
+    )
     return dialect.document(
         "Scorecard",
         (),
@@ -72,7 +74,9 @@ def _outputs(context: Context, dialect: Pmml) -> list[str]:
     points, (low, high) = tag("FieldRef", field=name), score_limits(scale)
     odds_of_good = apply("exp", apply("/", apply("-", points, scale.offset), scale.factor))
     formulas = {
-        "score": apply("min", high, apply("max", low, apply("floor", apply("+", points, 0.5 + ROUNDING_NUDGE)))),
+        "score": apply(
+            "min", high, apply("max", low, apply("floor", apply("+", points, 0.5 + ROUNDING_NUDGE)))
+        ),
         "probability_bad": apply("/", 1, apply("+", 1, odds_of_good)),
     }
     return [
@@ -103,6 +107,10 @@ def _tests(position: int, each: Characteristic, dialect: Dialect) -> tuple[list[
     tested = [
         (dialect.blank(position), blank),
         *((dialect.among(position, spellings(band.values)), band) for band in bands if band.values),
-        *((dialect.compare(position, band.up_to, above=False), band) for band in ranges if band.up_to is not None),
+        *(
+            (dialect.compare(position, band.up_to, above=False), band)
+            for band in ranges
+            if band.up_to is not None
+        ),
     ]
     return tested, (ranges or bands)[-1]

@@ -15,7 +15,9 @@ MAX_DERIVED_LENGTH = 100_000
 class Sql:
     """A `Dialect` that notes which of the table's columns its tests have read."""
 
-    def __init__(self, names: Sequence[str], numeric: Sequence[bool], derived: Mapping[str, Expression]) -> None:
+    def __init__(
+        self, names: Sequence[str], numeric: Sequence[bool], derived: Mapping[str, Expression]
+    ) -> None:
         self._names = names
         self._numeric = numeric
         self._derived = derived
@@ -48,14 +50,16 @@ class Sql:
         if not self._columns:
             return "  WHEN 1 = 0 THEN NULL\n"
         if any("/*" in name or "*/" in name for name in self._columns):
-            raise InvalidError("not_exportable", "A column's name holds /* or */. Export as PMML, or rename it.")
+            raise InvalidError(
+                "not_exportable", "A column's name holds /* or */. Export as PMML, or rename it."
+            )
         strict = {name: quoted(name, "`") for name in self._columns}
         types = ", ".join(f"TYPEOF({strict[name]})" for name, is_number in self._columns.items() if is_number)
         return (
             "  WHEN 1 = 0 /* Makes SQLite refuse a missing column, or text in place of a number. /* */\n"
             f"    AND 0 IN ({', '.join(strict.values())})\n"
             f"    OR CASE WHEN 'text' IN ({types})\n"
-            "      THEN JSON_EXTRACT('0', 'A column of numbers holds text. Use NULL for a blank.') END -- */\n"
+            "      THEN JSON_EXTRACT('0', 'A number column holds text. Use NULL for a blank.') END -- */\n"
             "  THEN NULL\n"
         )
 
@@ -69,7 +73,9 @@ class Sql:
             return quoted(name)
         if name not in self._written:
             expression = self._derived[name]
-            sql = expressions.to_sql(expression, lambda each: self._field(each, expression.fields[each] == "number"))
+            sql = expressions.to_sql(
+                expression, lambda each: self._field(each, expression.fields[each] == "number")
+            )
             if len(sql) > MAX_DERIVED_LENGTH:
                 detail = f"The derived field `{name}` is too long to write out in SQL. Export as PMML."
                 raise InvalidError("not_exportable", detail)

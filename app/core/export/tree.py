@@ -117,5 +117,3 @@ def _nodes(tree: Tree, class_names: Sequence[str], dialect: Dialect) -> Iterator
         if node.split:
             tests = _predicates(node.split, len(node.children), dialect)
             stack += reversed(list(zip(node.children, tests, strict=False)))
-
-

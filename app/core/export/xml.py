@@ -15,11 +15,22 @@ def tag(name: str, /, *children: str, **attributes: object) -> str:
 
 
 def opening(name: str, /, **attributes: object) -> str:
-    return f"<{name}" + "".join(f' {key}="{escaped(value)}"' for key, value in attributes.items()) + ">"
+    return f"<{name}" + "".join(f' {key}="{_escaped(value)}"' for key, value in attributes.items()) + ">"
 
 
-def escaped(value: object) -> str:
-    if _NOT_IN_XML.search(text := str(value)):
-        detail = "A name or category holds a control character, which XML cannot. Export as SQL, or remove it."
+def verbatim(text: str) -> str:
+    """An element's text. It has no entities, since pypmml keeps only what follows the last one."""
+    return "<![CDATA[" + _checked(text).replace("]]>", "]]]]><![CDATA[>") + "]]>"
+
+
+def _escaped(value: object) -> str:
+    return escape(_checked(str(value))).translate(_WHITE_SPACE)
+
+
+def _checked(text: str) -> str:
+    if _NOT_IN_XML.search(text):
+        detail = (
+            "A name or category holds a control character, which XML cannot. Export as SQL, or remove it."
+        )
         raise InvalidError("not_exportable", detail)
-    return escape(text).translate(_WHITE_SPACE)
+    return text

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from textwrap import wrap
 
 from app.core.decision.policy import PointsScale, Policy
 from app.core.learner import DEFAULT_SCALE
 from app.core.scorecard.bands import Band, BandKind, Characteristic
 
 Points = int | float
+
+TEXT_WIDTH = 48
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,20 @@ def points_table(
     return PointsTable(
         scale, rescaled_base(base_points, scale), *score_limits(scale), features, without_effect
     )
+
+
+def as_lines(table: PointsTable) -> list[str]:
+    """For a terminal."""
+    lines = [f"{'':{TEXT_WIDTH + 2}} {'Points':>7} {'Good':>9} {'Bad':>9} {'Bad rate':>9}"]
+    lines.append(f"{'Base points':{TEXT_WIDTH + 2}} {table.base_points:7g}")
+    for each in table.features:
+        lines.append(each.feature)
+        for band in each.bands:
+            first, *rest = wrap(band.band, TEXT_WIDTH) or [""]
+            rate = "" if band.bad_rate is None else f" {band.bad_rate:9.1%}"
+            lines.append(f"  {first:{TEXT_WIDTH}} {band.points:7g} {band.good:9,} {band.bad:9,}{rate}")
+            lines += (f"    {more}" for more in rest)
+    return lines
 
 
 def score_limits(scale: PointsScale) -> tuple[int, int]:

@@ -1,18 +1,23 @@
-"""Looking inside a version: its tree, rules, distances, exports and input schema."""
+"""Looking inside a version: its tree, rules, points, distances, exports and input schema."""
 
-from typing import Any, Literal
+from collections.abc import Collection
+from typing import Any, cast
 
 import orjson
 
-from app.core import export
+from app.core.decision.policy import PointsScale
+from app.core.export import EXPORTERS, Context
 from app.core.id3 import DecisionTree, TreeNode
 from app.core.knn import Neighbours
+from app.core.learner import DEFAULT_SCALE
+from app.core.scorecard import PointsTable, Scorecard
 from app.core.serving.features import Feature
 from app.core.serving.model import Profile
 from app.core.values import category_key
 from app.errors import ConflictError, InvalidError
+from app.schemas.inspection import ExportOptions
 from app.services.datasets import records
-from app.services.models import artifacts, registry
+from app.services.models import aliases, artifacts, registry
 from app.store.database import Database
 
 _MAX_DISTANCE_RECORDS = 1000
@@ -20,9 +25,8 @@ _MAX_CATEGORY_EXAMPLES = 50
 
 
 def load_tree(database: Database, name: str, number: int) -> tuple[DecisionTree, Profile]:
-    model = artifacts.load(database, _trained_with("id3", database, name, number).id)
-    assert isinstance(model.learner, DecisionTree)
-    return model.learner, model.profile
+    model = artifacts.load(database, _trained_with(["id3"], database, name, number).id)
+    return cast(DecisionTree, model.learner), model.profile
 
 
 def tree_json(database: Database, name: str, number: int) -> bytes:
@@ -51,22 +55,40 @@ def rules_json(database: Database, name: str, number: int, label: str | None) ->
     return orjson.dumps({"rules": tree.rules(profile.classes, label and spelt[category_key(label)])})
 
 
-def export_tree(database: Database, name: str, number: int, format: Literal["pmml", "sql"]) -> bytes:
-    tree, profile = load_tree(database, name, number)
-    return (export.to_pmml if format == "pmml" else export.to_sql)(tree, profile.classes).encode()
+def points(database: Database, name: str, number: int, alias: str | None = None) -> PointsTable:
+    version = _trained_with(["scorecard"], database, name, number)
+    scorecard = cast(Scorecard, artifacts.load(database, version.id).learner)
+    return scorecard.points_table(_scale(database, version, alias))
+
+
+def export_model(database: Database, name: str, number: int, options: ExportOptions) -> bytes:
+    has_points = options.output == "score" or options.alias is not None
+    version = _trained_with(["scorecard"] if has_points else EXPORTERS, database, name, number)
+    model = artifacts.load(database, version.id)
+    scale = _scale(database, version, options.alias)
+    context = Context(model.profile.classes, model.profile.derived, scale, options.output)
+    return EXPORTERS[model.algorithm][options.format](model.learner, context).encode()
+
+
+def _scale(database: Database, version: registry.VersionRow, alias: str | None) -> PointsScale:
+    """That of the alias. Without one, the champion's if this version is champion, and else the default."""
+    if alias is None:
+        if registry.get_model(database, version.model).aliases.get(registry.CHAMPION) != version.number:
+            return DEFAULT_SCALE
+        alias = registry.CHAMPION
+    policy = aliases.get_alias(database, version.model, alias).policy
+    return policy.points if policy else DEFAULT_SCALE
 
 
 def distances_json(database: Database, name: str, number: int) -> bytes:
-    version = _trained_with("knn", database, name, number)
+    version = _trained_with(["knn"], database, name, number)
     if version.result["rows"] > _MAX_DISTANCE_RECORDS:
         raise ConflictError(
             "too_many_records",
             f"Distances are given for at most {_MAX_DISTANCE_RECORDS:,} records. Score an applicant with "
             "`explain=true` to see its neighbours.",
         )
-    learner = artifacts.load(database, version.id).learner
-    assert isinstance(learner, Neighbours)
-    ids, matrix = learner.distances()
+    ids, matrix = cast(Neighbours, artifacts.load(database, version.id).learner).distances()
     places = {record_id: place for place, record_id in enumerate(ids)}
     stored = records.read(database, version.dataset_id, version.last_position)
     order = [places[record_id] for chunk in stored for record_id in chunk.ids if record_id in places]
@@ -107,11 +129,14 @@ def _property(feature: Feature) -> dict[str, Any]:
     }
 
 
-def _trained_with(algorithm: str, database: Database, name: str, number: int) -> registry.VersionRow:
+def _trained_with(
+    algorithms: Collection[str], database: Database, name: str, number: int
+) -> registry.VersionRow:
     with database.read() as connection:
         version = registry.find_ready(connection, name, number)
-    if (actual := version.request["algorithm"]) != algorithm:
+    if (actual := version.request["algorithm"]) not in algorithms:
+        wanted = " or ".join(f"`{each}`" for each in algorithms)
         raise ConflictError(
-            "wrong_algorithm", f"This needs a version trained with `{algorithm}`, and this one is `{actual}`."
+            "wrong_algorithm", f"This needs a version trained with {wanted}, and this one is `{actual}`."
         )
     return version

@@ -1,13 +1,14 @@
 """Training, and looking at what was trained."""
 
 import asyncio
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import Header, Query, Request, Response
 
 from app.core.id3 import TreeNode
+from app.core.scorecard import PointsTable
 from app.schemas.common import Page, Text
-from app.schemas.inspection import Distances, Rules
+from app.schemas.inspection import Distances, ExportOptions, Rules, ScaleChoice
 from app.schemas.registry import ModelSummary
 from app.schemas.training import TrainingRequest, Version, VersionReport
 from app.services import idempotency
@@ -86,6 +87,14 @@ async def get_rules(name: ModelName, version: Number, shared: Shared, label: Tex
     return ReadyJson(rules)
 
 
+@analyst.get(f"{VERSION}/points", summary="Get the scorecard's points table")
+async def get_points(
+    name: ModelName, version: Number, choice: Annotated[ScaleChoice, Query()], shared: Shared
+) -> PointsTable:
+    """Each band's points, beside the good and bad training records that it holds."""
+    return await shared.offload(inspection.points, shared.database, name, version, choice.alias)
+
+
 @analyst.get(
     f"{VERSION}/distances", summary="Get the distances between training records", response_model=Distances
 )
@@ -98,19 +107,17 @@ async def get_distances(
 
 @analyst.get(
     f"{VERSION}/export",
-    summary="Export the tree as PMML or SQL",
+    summary="Export a tree or scorecard as PMML or SQL",
     response_class=Response,
     responses={200: {"content": dict.fromkeys(_EXPORT_TYPES.values(), _TEXT)}},
 )
 async def export_tree(
-    name: ModelName,
-    version: Number,
-    format: Annotated[Literal["pmml", "sql"], Query(openapi_examples={"demo": {"value": "sql"}})],
-    shared: Shared,
+    name: ModelName, version: Number, options: Annotated[ExportOptions, Query()], shared: Shared
 ) -> Response:
-    content = await shared.offload(inspection.export_tree, shared.database, name, version, format)
-    download = {"Content-Disposition": f'attachment; filename="{name}-{version}.{format}"'}
-    return Response(content, headers=download, media_type=_EXPORT_TYPES[format])
+    """It computes the derived fields, and so runs on the raw columns."""
+    content = await shared.offload(inspection.export_model, shared.database, name, version, options)
+    download = {"Content-Disposition": f'attachment; filename="{name}-{version}.{options.format}"'}
+    return Response(content, headers=download, media_type=_EXPORT_TYPES[options.format])
 
 
 @admin.delete(VERSION, summary="Delete a version", status_code=204)
