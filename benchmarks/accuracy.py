@@ -9,9 +9,10 @@ from pathlib import Path
 from statistics import fmean
 
 from app.core import evaluation
-from app.core.learner import BAD, Algorithm
+from app.core.algorithms import ALGORITHMS, Algorithm
+from app.core.learner import BAD
 from app.core.table import Column, Row, Table
-from app.core.training import LEARNERS, Trained, TrainingSpec, train
+from app.core.training import Trained, TrainingSpec, train
 from app.core.values import as_text
 from app.errors import InvalidError
 from app.importing import Limits, ReadOptions, read_dataset
@@ -186,7 +187,7 @@ def _print_leaks(folder: Path, algorithms: Sequence[Algorithm]) -> None:
 def main() -> None:
     every_set = [*DATA_SETS, LEAKY_SET]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--algorithm", nargs="+", choices=list(LEARNERS), default=list(LEARNERS))
+    parser.add_argument("--algorithm", nargs="+", choices=list(ALGORITHMS), default=list(ALGORITHMS))
     parser.add_argument("--data", nargs="+", choices=every_set, default=every_set)
     arguments = parser.parse_args()
     if not (folder := os.environ.get("LOANLEAF_TEST_DATA")):

@@ -3,10 +3,13 @@
 import json
 
 from app.core import forest, id3, knn, scorecard
+from app.core.forest.bagged import BaggedForest
+from app.core.forest.boosted import BoostedForest
 
 _LOADERS = {
     id3.DecisionTree: id3.load,
-    forest.Forest: forest.load,
+    BaggedForest: forest.load,
+    BoostedForest: forest.load,
     knn.Neighbours: knn.load,
     scorecard.Scorecard: scorecard.load,
 }

@@ -3,7 +3,7 @@ from statistics import fmean
 import pytest
 
 from app.core import forest
-from app.core.forest import fitting
+from app.core.forest import bagging
 from app.core.id3.reasons import Reference, rises
 from app.core.impacts import ranked
 from tests.core.learners import columns_of
@@ -12,11 +12,11 @@ from tests.core.tree_samples import NAMES, awkward, fit, loans, risk, sample_of,
 SETTINGS = {"trees": 12, "min_leaf": 1, "max_leaves": 200, "shrinkage": 3, "features_per_node": 2}
 
 
-@pytest.mark.parametrize("preset", ["textbook", "auto"])
+@pytest.mark.parametrize("grouped", [False, True])
 @pytest.mark.parametrize("seed", range(3))
-def test_the_forest_is_the_mean_of_its_trees_walked_one_by_one(preset, seed):
+def test_a_bagged_forest_is_the_mean_of_its_trees_walked_one_by_one(grouped, seed):
     sample = awkward(seed)
-    model = fit(sample, preset, forest, **SETTINGS)
+    model = fit(sample, "textbook", forest, **SETTINGS, group_categories=grouped)
     model.set_reference(columns_of(sample))
     trees = [member.tree for member in model.trees]
     steps = [rises(tree, Reference(columns_of(sample))) for tree in trees]
@@ -46,12 +46,12 @@ def test_reasons_are_worked_out_only_from_the_probability_asked_for():
 
 
 def test_each_pair_of_trees_sees_every_record_once():
-    model = fit(loans(500), "auto", forest, **SETTINGS)
+    model = fit(loans(500), "textbook", forest, **SETTINGS)
     sizes = [member.describe(NAMES).records for member in model.trees]
     assert {first + second for first, second in zip(sizes[::2], sizes[1::2], strict=True)} == {500}
 
 
 def test_the_trees_share_out_a_large_sample(monkeypatch):
-    monkeypatch.setattr(fitting, "BLOCK_RECORDS", 500)
-    model = fit(loans(2000), "auto", forest, **SETTINGS)
+    monkeypatch.setattr(bagging, "BLOCK_RECORDS", 500)
+    model = fit(loans(2000), "textbook", forest, **SETTINGS)
     assert all(200 < member.describe(NAMES).records < 300 for member in model.trees)

@@ -60,11 +60,11 @@ def test_copies_of_a_record_do_not_vouch_for_each_other_in_tuning():
     assert fit(sample_of(outcomes, a=a, b=b), "auto", guide_trees=0).leaves == 2
 
 
-def test_a_guide_is_for_few_bad_loans_unless_params_say_otherwise(monkeypatch):
-    sample = loans(600)
-    assert fit(sample, "auto").params["guide_trees"] == distillation.GUIDE_TREES
+def test_a_tree_is_distilled_unless_records_are_many_or_params_say_otherwise(monkeypatch):
+    sample = loans(300)
+    assert fit(sample, "auto").params["guide_trees"] == 100
     assert fit(sample, "auto", guide_trees=0).params["guide_trees"] == 0
-    monkeypatch.setattr(distillation, "GUIDE_BELOW", 20)
+    monkeypatch.setattr(distillation, "MAX_DISTILLED", 200)
     assert fit(sample, "auto").params["guide_trees"] == 0
 
 

@@ -3,7 +3,7 @@
 from app.core.id3.fitting import check_params, fit
 from app.core.id3.model import DecisionTree, load
 from app.core.id3.reading import Branch, Condition, Rule, Step, TreeNode
-from app.core.id3.settings import TreeSettings as Params
+from app.core.id3.settings import TreeParams as Params
 
 __all__ = [
     "Branch",

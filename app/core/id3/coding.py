@@ -10,8 +10,10 @@ from operator import itemgetter
 from typing import Any
 
 from app.core.banding import between, quantile_edges
+from app.core.directions import NO_EFFECT
 from app.core.learner import MANY_RARE, RARE_BELOW, Sample
 from app.core.table import Value
+from app.errors import InvalidError
 
 # Band edges are quantiles of this many values; any slice of a sample is a fair one.
 EDGE_SAMPLE = 4096
@@ -31,7 +33,8 @@ class Coding:
     edges: Sequence[float] = ()
     # The code that a category unknown to training shares, if any.
     unseen: int | None = None
-    monotone: int = 0
+    # As in `Sample.monotone`; None is free.
+    direction: int | None = None
 
     @cached_property
     def size(self) -> int:
@@ -48,17 +51,24 @@ class Coding:
         return self.edges[(low + high - 1) // 2]
 
 
-def encode(sample: Sample, feature: int, bands: int | None, pool_rare: bool) -> tuple[Coding, Sequence[int]]:
-    """A feature's coding, and the code of each record."""
+def encode(
+    sample: Sample, feature: int, bands: int | None, pool_rare: bool, narrow: bool = False
+) -> tuple[Coding, Sequence[int]]:
+    """A feature's coding, and the code of each record. Under `narrow` every code fits a byte."""
     column = sample.features[feature]
     if column.type != "number":
-        return _categories(feature, column.values, pool_rare)
+        return _categories(feature, column.values, pool_rare, narrow)
     special = sample.special_codes.get(column.name, ())
     apart: list[Value] = [*sorted({float(code) for code in special}), None]
+    direction = sample.monotone.get(column.name) if sample.credit else None
+    if direction == NO_EFFECT:
+        bands = 1
+    if narrow and (bands := min(bands or MAX_NARROW, MAX_NARROW - len(apart))) < 1:
+        raise InvalidError("invalid_params", f"{column.name} has too many special codes. Declare fewer.")
     coding, codes = (
         _banded(feature, column.values, apart, bands) if bands else _exact(feature, column.values, apart)
     )
-    return replace(coding, monotone=sample.monotone.get(column.name, 0) if sample.credit else 0), codes
+    return replace(coding, direction=direction), codes
 
 
 def _exact(feature: int, values: Sequence[Any], apart: list[Value]) -> tuple[Coding, Sequence[int]]:
@@ -92,14 +102,19 @@ class _Bands(dict[Value, int]):
         return band
 
 
-def _categories(feature: int, values: Sequence[Any], pool_rare: bool) -> tuple[Coding, Sequence[int]]:
+def _categories(
+    feature: int, values: Sequence[Any], pool_rare: bool, narrow: bool
+) -> tuple[Coding, Sequence[int]]:
     distinct = set(values)
     names = sorted(distinct - {None})
     # Most categories show themselves to be common early on, and then nothing more needs counting.
     counts = Counter(values[:EDGE_SAMPLE])
     least = RARE_BELOW if pool_rare else 0
-    if any(counts[name] < least for name in names):
+    room = MAX_NARROW - 2 if narrow else len(names)  # the rare categories and the blank need a code each
+    if len(names) > room or any(counts[name] < least for name in names):
         counts = Counter(values)
+    if len(names) > room:
+        least = max(least, sorted(map(counts.__getitem__, names))[-room - 1] + 1)
     groups: list[list[Value]] = [[name] for name in names if counts[name] >= least]
     rare = [name for name in names if counts[name] < least]
     unseen = len(groups) if len(rare) >= MANY_RARE else None

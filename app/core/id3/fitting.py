@@ -1,14 +1,17 @@
 """Fitting one tree: the preset and the parameters give the settings, and tuning fills in the rest."""
 
 from dataclasses import asdict, replace
+from functools import partial
 
 from app.core.garbage_collection import garbage_collection_paused
+from app.core.id3.checked_reasons import checked_impacts
 from app.core.id3.distillation import teacher_labels, usual_trees
 from app.core.id3.growing import grow
-from app.core.id3.model import DecisionTree, Signature
+from app.core.id3.model import DecisionTree, FindImpacts, Signature
+from app.core.id3.reasons import node_impacts
 from app.core.id3.records import CodedSample
-from app.core.id3.settings import AUTO, TREE_RANGES, TreeSettings, check_ranges
-from app.core.id3.smoothing import smooth
+from app.core.id3.settings import AUTO, TreeParams, TreeSettings, check_ranges
+from app.core.id3.smoothing import smooth, smooth_and_prune
 from app.core.id3.tuning import LEAVES, TUNED, cross_validate, scaled_up
 from app.core.learner import Params, Preset, Progress, Sample
 from app.errors import InvalidError
@@ -17,7 +20,7 @@ TUNING_RECORDS = 50_000
 
 
 def check_params(params: Params) -> None:
-    check_ranges(params, TREE_RANGES, "id3")
+    check_ranges(params, TreeParams, "id3")
 
 
 @garbage_collection_paused()
@@ -42,10 +45,14 @@ def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> D
     tree = grow(
         everyone,
         settings,
-        teacher=teacher_labels(everyone, settings, settings.guide_trees),
+        teacher=teacher_labels(everyone, settings.guide_trees),
         keep_gains=True,
         progress=lambda share: progress(done + (1 - done) * share),
     )
-    smooth(tree, settings.shrinkage, coded.codings)
+    if auto and sample.credit:
+        tree = smooth_and_prune(tree, settings.shrinkage, coded.codings)
+        find_impacts: FindImpacts = partial(checked_impacts, codings=coded.codings)
+    else:
+        tree, find_impacts = smooth(tree, settings.shrinkage, coded.codings), node_impacts
     progress(1.0)
-    return DecisionTree(tree, Signature.of(sample), asdict(settings))
+    return DecisionTree(tree, Signature.of(sample), asdict(settings), find_impacts=find_impacts)

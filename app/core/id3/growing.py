@@ -56,7 +56,7 @@ def grow(
     nodes: list[Node] = []
     waiting: list[tuple[float, int, CodedSplit, _Leaf]] = []
     arrivals = count()
-    most = settings.max_leaves or records.size
+    max_leaves = settings.max_leaves or records.size
     leaves, settled = 1, 0
 
     def add(records: NodeRecords, teacher: NodeRecords | None, depth: int) -> None:
@@ -65,20 +65,21 @@ def grow(
 
     def consider(leaf: _Leaf) -> None:
         nonlocal settled
-        if choice := _choose(leaf, settings, max(most - leaves + 1, 2), sampler, keep_gains):
+        if choice := _choose(leaf, settings, max(max_leaves - leaves + 1, 2), sampler, keep_gains):
             worth, coded_split = choice
             # With no limit on leaves the order is free, and finishing one branch first needs less memory.
             heappush(
-                waiting, (-worth if settings.max_leaves else -leaf.depth, next(arrivals), coded_split, leaf)
+                waiting,
+                (-worth if settings.max_leaves else -leaf.depth, next(arrivals), coded_split, leaf),
             )
         else:
             settled += leaf.records.size
 
     add(records, teacher, 0)
-    while waiting and leaves < most:
+    while waiting and leaves < max_leaves:
         _, _, coded_split, leaf = heappop(waiting)
         branches = len(coded_split.groups)
-        if leaves + branches - 1 > most:
+        if leaves + branches - 1 > max_leaves:
             consider(leaf)  # Other splits took the room; one with fewer branches may still fit.
             continue
         leaves += branches - 1
@@ -87,7 +88,7 @@ def grow(
         teachers = coded_split.divide(leaf.teacher) if leaf.teacher else repeat(None)
         for part, teacher_part in zip(coded_split.divide(leaf.records), teachers, strict=False):
             add(part, teacher_part, leaf.depth + 1)
-        progress(max(leaves / most, settled / records.size))
+        progress(max(leaves / max_leaves, settled / records.size))
     return Tree(nodes)
 
 

@@ -1,14 +1,18 @@
 """One tree as a learner. Every answer is made in advance, so scoring is a walk to a node."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
+from app.core.decision.policy import PointsScale
+from app.core.explanation import Explanation
 from app.core.id3.reading import Rule, Step, TreeNode, TreeReader
 from app.core.id3.reasons import Reference, node_impacts
 from app.core.id3.tree import Tree, importances
 from app.core.impacts import Impacts
-from app.core.learner import Estimate, Params, Sample
+from app.core.learner import DEFAULT_SCALE, Estimate, Params, Sample
 from app.core.table import Row, Value
+
+FindImpacts = Callable[[Tree, Reference], list[Impacts]]
 
 
 class Signature(NamedTuple):
@@ -26,8 +30,15 @@ class Signature(NamedTuple):
 
 class DecisionTree:
     def __init__(
-        self, tree: Tree, signature: Signature, params: Params, impacts: Sequence[Impacts] = ()
+        self,
+        tree: Tree,
+        signature: Signature,
+        params: Params,
+        impacts: Sequence[Impacts] = (),
+        find_impacts: FindImpacts = node_impacts,
     ) -> None:
+        """`impacts` are by node. In a new model, `set_reference` will work them out with `find_impacts`."""
+        self._find_impacts = find_impacts
         self.tree = tree
         self.signature = signature
         self.params = params
@@ -51,9 +62,9 @@ class DecisionTree:
         return importances([self.tree], len(self.signature.features))
 
     def set_reference(self, approved: Sequence[Sequence[Value]]) -> None:
-        self._set_impacts(node_impacts(self.tree, Reference(approved)))
+        self._set_impacts(self._find_impacts(self.tree, Reference(approved)))
 
-    def explain(self, row: Row, classes: Sequence[str]) -> dict[str, Any]:
+    def explain(self, row: Row, classes: Sequence[str], scale: PointsScale = DEFAULT_SCALE) -> Explanation:
         return {"path": self.path(row, classes)}
 
     def without(self, ids: Collection[str], categories: Mapping[int, Collection[Value]]) -> Self:

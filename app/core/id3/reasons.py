@@ -79,14 +79,22 @@ def rises(tree: Tree, reference: Reference) -> list[float]:
 
 
 def node_impacts(tree: Tree, reference: Reference) -> list[Impacts]:
-    """The reasons of an applicant who ends at each node."""
+    """The reasons of an applicant who ends at each node, as the `textbook` preset gives them."""
+    partings = _Partings(tree, reference)
+    return [
+        ranked(sorted(one.items())) or partings.impacts(index)
+        for index, one in enumerate(path_rises(tree, reference))
+    ]
+
+
+def path_rises(tree: Tree, reference: Reference) -> list[dict[int, float]]:
+    """For each node, the rises on the way to it, summed by feature."""
     rise = rises(tree, reference)
     sums: list[dict[int, float]] = [{}] * len(rise)
     for index, node, split in tree.forks():
         for child in node.children:
             sums[child] = {**sums[index], split.feature: sums[index].get(split.feature, 0.0) + rise[child]}
-    partings = _Partings(tree, reference)
-    return [ranked(sorted(one.items())) or partings.impacts(index) for index, one in enumerate(sums)]
+    return sums
 
 
 class _Partings:

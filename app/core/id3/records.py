@@ -23,14 +23,14 @@ Positions = Sequence[Sequence[int]]
 class CodedSample:
     """A sample made ready for growing any number of trees."""
 
-    def __init__(self, sample: Sample, bands: int | None, pool_rare: bool) -> None:
+    def __init__(self, sample: Sample, bands: int | None, pool_rare: bool, narrow: bool = False) -> None:
         self.size = len(sample.labels)
         self.codings: list[Coding] = []
         self.wide: dict[int, Sequence[int]] = {}
         self.width = width = max(len(sample.features), 1)
         table = bytearray(self.size * width)
         for feature in range(len(sample.features)):
-            coding, codes = encode(sample, feature, bands, pool_rare)
+            coding, codes = encode(sample, feature, bands, pool_rare, narrow)
             self.codings.append(coding)
             if coding.size > MAX_NARROW:
                 self.wide[feature] = codes
@@ -38,13 +38,18 @@ class CodedSample:
                 table[feature::width] = codes
         # Held record by record, so that gathering a node's records is one pass for all features.
         self.coded_rows = [row for (row,) in Struct(f"{width}s").iter_unpack(table)]
-        self._sample = sample
+        self._table = table
+        self.source = sample
         self._rows: list[Row] = []
         self._n_log_n = [0.0]
 
+    def codes(self, feature: int) -> bytes:
+        """Every record's code, for a feature whose codes fit a byte."""
+        return bytes(self._table[feature :: self.width])
+
     def records_between(self, start: int, stop: int) -> "NodeRecords":
-        by_class: list[list[int]] = [[] for _ in range(self._sample.classes)]
-        for position, label in enumerate(self._sample.labels[start:stop], start):
+        by_class: list[list[int]] = [[] for _ in range(self.source.classes)]
+        for position, label in enumerate(self.source.labels[start:stop], start):
             by_class[label].append(position)
         return NodeRecords.packed(self, by_class)
 
@@ -52,7 +57,7 @@ class CodedSample:
         """The values of the records at ascending positions. Rows are made only as far as needed."""
         if positions and positions[-1] >= len(self._rows):
             span = slice(len(self._rows), positions[-1] + 1)
-            self._rows += zip(*[column.values[span] for column in self._sample.features], strict=True)
+            self._rows += zip(*[column.values[span] for column in self.source.features], strict=True)
         return map(self._rows.__getitem__, positions)
 
     def n_log_n(self, most: int) -> list[float]:

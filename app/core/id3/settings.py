@@ -1,7 +1,8 @@
-"""The settings of the tree grower, and the bounds on what a user may ask for."""
+"""The settings of the tree grower, and the ranges of those that a user may ask for."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from types import NoneType
+from typing import Annotated, Any, NamedTuple, TypedDict, get_args, get_type_hints
 
 from app.core.learner import Params
 from app.errors import InvalidError
@@ -35,52 +36,55 @@ class ForestSettings(GrowthSettings):
 AUTO: Params = {"bands": 32, "group_categories": True, "chance_penalty": 1}
 
 
-@dataclass(frozen=True)
-class ParamRange:
-    kind: type
-    low: int = 0
-    high: int = 1
-    nullable: bool = False
-
-    def allows(self, value: object) -> bool:
-        if value is None:
-            return self.nullable
-        if self.kind is bool or isinstance(value, bool):
-            return type(value) is self.kind
-        return isinstance(value, int | self.kind) and self.low <= value <= self.high  # type: ignore[operator]
-
-    def __str__(self) -> str:
-        if self.kind is bool:
-            return "true or false"
-        span = f"a {'whole ' * (self.kind is int)}number from {self.low:,} to {self.high:,}"
-        return span + ", or null for no limit" * self.nullable
+class ParamRange(NamedTuple):
+    low: int
+    high: int
 
 
-RANGES = {
-    "min_leaf": ParamRange(int, 1, 1_000_000),
-    "max_leaves": ParamRange(int, 1, 1_000_000, nullable=True),
-    "max_depth": ParamRange(int, 1, 10_000, nullable=True),
-    "shrinkage": ParamRange(float, 0, 1_000_000),
-    "bands": ParamRange(int, 2, 200, nullable=True),
-    "group_categories": ParamRange(bool),
-    "chance_penalty": ParamRange(float, 0, 10),
-}
-TREE_RANGES = {**RANGES, "guide_trees": ParamRange(int, 0, 200)}
-FOREST_RANGES = {
-    **RANGES,
-    "max_leaves": ParamRange(int, 1, 2048),
-    "trees": ParamRange(int, 1, 500),
-    "features_per_node": ParamRange(int, 1, 2000),
-}
+class _GrowthParams(TypedDict, total=False):
+    min_leaf: Annotated[int, ParamRange(1, 1_000_000)]
+    max_depth: Annotated[int | None, ParamRange(1, 10_000)]
+    shrinkage: Annotated[float, ParamRange(0, 1_000_000)]
+    bands: Annotated[int | None, ParamRange(2, 200)]
+    group_categories: bool
+    chance_penalty: Annotated[float, ParamRange(0, 10)]
 
 
-def check_ranges(params: Params, ranges: Mapping[str, ParamRange], algorithm: str) -> None:
+class TreeParams(_GrowthParams, total=False):
+    """Under `auto`, what is left out is chosen from the data. Null means no limit."""
+
+    max_leaves: Annotated[int | None, ParamRange(1, 1_000_000)]
+    guide_trees: Annotated[int, ParamRange(0, 200)]
+
+
+class ForestParams(_GrowthParams, total=False):
+    """Under `auto`, what is left out is chosen from the data. Null means no limit."""
+
+    max_leaves: Annotated[int, ParamRange(1, 2048)]
+    trees: Annotated[int, ParamRange(1, 500)]
+    features_per_node: Annotated[int, ParamRange(1, 2000)]
+
+
+def check_ranges(params: Params, declared: type, algorithm: str) -> None:
+    hints = get_type_hints(declared, include_extras=True)
     for name, value in params.items():
-        if name not in ranges:
-            detail = f"{algorithm} has no parameter {name!r}. It takes {', '.join(ranges)}."
-        elif not ranges[name].allows(value):
-            detail = f"The parameter {name!r} must be {ranges[name]}."
+        if name not in hints:
+            detail = f"{algorithm} has no parameter {name!r}. It takes {', '.join(hints)}."
+        elif wanted := _unmet(hints[name], value):
+            detail = f"The parameter {name!r} must be {wanted}."
         else:
             continue
         pointer = "/params/" + name.replace("~", "~0").replace("/", "~1")
         raise InvalidError("invalid_params", detail, errors=[{"pointer": pointer, "detail": detail}])
+
+
+def _unmet(hint: Any, value: Any) -> str | None:
+    """What the value should have been, if it is not."""
+    if hint is bool:
+        return None if type(value) is bool else "true or false"
+    kind, (low, high) = get_args(hint)
+    kinds = get_args(kind) or (kind,)
+    if type(value) in (int, *kinds) and (value is None or low <= value <= high):
+        return None
+    span = f"a {'whole ' * (int in kinds)}number from {low:,} to {high:,}"
+    return span + ", or null for no limit" * (NoneType in kinds)

@@ -1,29 +1,54 @@
-"""From a tree's counts to its probabilities: shrinkage, then monotone constraints."""
+"""From a tree's counts to its probabilities: shrinkage, and then the directions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from app.core.id3.coding import Coding
+from app.core.id3.monotone import bounded_at_midpoints, projected
 from app.core.id3.tree import Tree
 from app.core.learner import BAD
 
+KeepDirections = Callable[[Tree, Sequence[float], Sequence[Coding]], list[float]]
 
-def smooth(tree: Tree, shrinkage: float, codings: Sequence[Coding]) -> Tree:
+# Projection compares leaves in pairs, which takes too long in a larger tree.
+MAX_PROJECTED_NODES = 1000
+
+
+def smooth(
+    tree: Tree, shrinkage: float, codings: Sequence[Coding], keep: KeepDirections = bounded_at_midpoints
+) -> Tree:
     """Fills in every node's probabilities."""
-    by_node = zip(*probabilities(tree, shrinkage, codings), strict=True)
+    by_node = zip(*probabilities(tree, shrinkage, codings, keep), strict=True)
     for node, shares in zip(tree.nodes, by_node, strict=True):
         node.probabilities = shares
     return tree
 
 
-def probabilities(tree: Tree, shrinkage: float, codings: Sequence[Coding]) -> list[list[float]]:
+def smooth_and_prune(tree: Tree, shrinkage: float, codings: Sequence[Coding]) -> Tree:
+    """Keeping a direction can give all of a split's leaves one risk, and then the split says nothing."""
+    keep = projected if len(tree.nodes) <= MAX_PROJECTED_NODES else bounded_at_midpoints
+    while True:
+        pruned = smooth(tree, shrinkage, codings, keep).without_idle_splits()
+        if len(pruned.nodes) == len(tree.nodes):
+            return tree
+        tree = pruned
+
+
+def probabilities(
+    tree: Tree, shrinkage: float, codings: Sequence[Coding], keep: KeepDirections = bounded_at_midpoints
+) -> list[list[float]]:
     """For each class, its probability at each node."""
-    root = tree.nodes[0]
-    shrink = _toward_teacher if root.teacher_counts else _toward_parent
-    by_class = [shrink(tree, label, shrinkage) for label in range(len(root.counts))]
-    if any(coding.monotone for coding in codings):
-        bad = _constrained(tree, by_class[BAD], codings)
+    by_class = shrunk(tree, shrinkage)
+    if any(coding.direction for coding in codings):
+        bad = keep(tree, by_class[BAD], codings)
         return [[1 - share for share in bad], bad]
     return by_class
+
+
+def shrunk(tree: Tree, shrinkage: float) -> list[list[float]]:
+    """As `probabilities`, without regard to directions."""
+    root = tree.nodes[0]
+    shrink = _toward_teacher if root.teacher_counts else _toward_parent
+    return [shrink(tree, label, shrinkage) for label in range(len(root.counts))]
 
 
 def _toward_parent(tree: Tree, label: int, shrinkage: float) -> list[float]:
@@ -35,13 +60,13 @@ def _toward_parent(tree: Tree, label: int, shrinkage: float) -> list[float]:
     shares = [node.counts[label] / size for node, size in zip(tree.nodes, sizes, strict=True)]
     if not shrinkage:
         return shares
-    shrunk = shares.copy()
+    result = shares.copy()
     for index, node, _ in tree.forks():
         belief = sizes[index] / (sizes[index] + shrinkage)
         for child in node.children:
             # Rounding must not carry a probability past 0 or 1.
-            shrunk[child] = min(max(shrunk[index] + belief * (shares[child] - shares[index]), 0.0), 1.0)
-    return shrunk
+            result[child] = min(max(result[index] + belief * (shares[child] - shares[index]), 0.0), 1.0)
+    return result
 
 
 def _toward_teacher(tree: Tree, label: int, shrinkage: float) -> list[float]:
@@ -51,21 +76,3 @@ def _toward_teacher(tree: Tree, label: int, shrinkage: float) -> list[float]:
         / (sum(node.counts) + shrinkage)
         for node in tree.nodes
     ]
-
-
-def _constrained(tree: Tree, bad: list[float], codings: Sequence[Coding]) -> list[float]:
-    """Keeps every node under a constrained split's safer branch at or below every node under the other."""
-    limits = [(0.0, 1.0)] * len(bad)
-
-    def limited(index: int) -> float:
-        return min(max(bad[index], limits[index][0]), limits[index][1])
-
-    for index, node, split in tree.forks():
-        for child in node.children:
-            limits[child] = limits[index]
-        direction = codings[split.feature].monotone
-        if direction and split.threshold is not None:
-            safer, riskier = node.children[::direction]
-            middle = (limited(safer) + limited(riskier)) / 2
-            limits[safer], limits[riskier] = (limits[index][0], middle), (middle, limits[index][1])
-    return list(map(limited, range(len(bad))))

@@ -10,7 +10,7 @@ from operator import add, sub
 from app.core.id3.coded_split import CodedSplit
 from app.core.id3.coding import Coding
 from app.core.id3.records import Counts, NodeRecords
-from app.core.learner import BAD
+from app.core.learner import BAD, GOOD
 
 # A feature; its information gain times the node's size; about how much of that a feature of pure noise would
 # get from as many tries; and the coded_split itself, which is worked out only for the winner.
@@ -91,8 +91,8 @@ class Splitter:
                 extras = [sum(map(some.__getitem__, joining)) for some in counts]
                 firsts = [[n + extra for n in some] for some, extra in zip(up_to, extras, strict=True)]
             left = self._bits_left(firsts)
-            if coding.monotone:
-                self._forbid_reversals(left, firsts, up_to, coding.monotone)
+            if coding.direction:
+                self._forbid_reversals(left, firsts, up_to, coding.direction)
             if (lowest := min(left)) < least:
                 least, best = lowest, partial(cut_numbers, coding, codes, up_to, left, apart, joining)
         return (
@@ -122,11 +122,27 @@ class Splitter:
             rankings.append(sorted(places, key=shares.__getitem__))
         return rankings
 
-    def _forbid_reversals(self, left: list[float], firsts: Counts, up_to: Counts, direction: int) -> None:
-        numbers = list(map(sum, zip(*up_to, strict=True)))
-        for cut, row in enumerate(zip(*firsts, strict=True)):
-            excess_bad = row[BAD] * self.records.size - self.records.counts[BAD] * sum(row)
-            if 0 < numbers[cut] < numbers[-1] and excess_bad * direction >= 0:
+    def _forbid_reversals(
+        self,
+        left: list[float],
+        firsts: Sequence[Sequence[int]],
+        up_to: Sequence[Sequence[int]],
+        direction: int,
+    ) -> None:
+        """Rules out cuts between numbers whose bad rates run against the direction, if the best is one."""
+        (good, bad), (all_good, all_bad) = firsts, self.records.counts
+        numbers = up_to[GOOD][-1] + up_to[BAD][-1]
+
+        def reversals(cuts: Iterable[int]) -> list[int]:
+            return [
+                cut
+                for cut in cuts
+                if (bad[cut] * all_good - good[cut] * all_bad) * direction >= 0
+                and 0 < up_to[GOOD][cut] + up_to[BAD][cut] < numbers
+            ]
+
+        if reversals([left.index(min(left))]):
+            for cut in reversals(range(len(left))):
                 left[cut] = inf
 
     def _bits_left(self, firsts: Sequence[Iterable[int]]) -> list[float]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
+from math import inf, nextafter
 from typing import Any, NamedTuple
 
 from app.core.entropy import information_gain
@@ -40,11 +41,33 @@ class Split(NamedTuple):
     def takes_unlisted(self, branch: int) -> bool:
         return branch == self.otherwise if self.threshold is None else branch != STOP
 
-    def without(self, categories: Collection[Value]) -> "Split":
-        """The same split, with placeholders for the names of these categories."""
-        names = (name for number in count(1) if (name := f"(erased {number})") not in self.routes)
-        routes = {next(names) if value in categories else value: to for value, to in self.routes.items()}
-        return self._replace(routes=routes)
+    def without_stops(self, branch: int) -> "Split":
+        """The same split, but whatever would stop takes this branch."""
+        routes = {value: branch if to == STOP else to for value, to in {None: STOP, **self.routes}.items()}
+        unlisted_stop = self.threshold is None and self.otherwise == STOP
+        return self._replace(routes=routes, otherwise=branch if unlisted_stop else self.otherwise)
+
+
+def with_placeholders(by_value: Mapping[Value, int], erased: Collection[Value]) -> dict[Value, int]:
+    """The same entries in the same order, with a placeholder for the name of each erased category."""
+    names = (name for number in count(1) if (name := f"(erased {number})") not in by_value)
+    return {next(names) if value in erased else value: entry for value, entry in by_value.items()}
+
+
+def stand_ins(thresholds: Iterable[float], listed: Collection[Value]) -> list[float]:
+    """A number for each range between ascending thresholds. The last also stands for an unlisted category."""
+    numbers = []
+    for number in thresholds:
+        while number in listed:  # A special code is routed as a code, and cannot stand for a quantity.
+            number = nextafter(number, -inf)
+        numbers.append(number)
+    return [*numbers, inf]
+
+
+def distinctions(splits: Collection[Split]) -> tuple[set[Value], list[float]]:
+    """All that some splits on one feature tell apart: the values that they list, and their thresholds."""
+    listed: set[Value] = {None}.union(*(split.routes for split in splits))
+    return listed, sorted({split.threshold for split in splits if split.threshold is not None})
 
 
 @dataclass(slots=True)
@@ -55,8 +78,10 @@ class Node:
     children: range = range(0)
     # By feature position, for each feature that could split this node's records.
     gains: dict[int, float] = field(default_factory=dict)
-    # While a guided tree is being fitted: the teacher's counts.
+    # While a distilled tree is being fitted: the teacher's counts.
     teacher_counts: Sequence[int] = ()
+    # In a boosted tree, in place of probabilities: what the node adds to the log-odds of a bad loan.
+    step: int = 0
 
 
 class Tree:
@@ -95,6 +120,24 @@ class Tree:
                     answering[child] = answering[index]
         return answering
 
+    def without_idle_splits(self) -> "Tree":
+        """A split whose leaves all give the same answer becomes one leaf."""
+        nodes = self.nodes.copy()
+        for index, node, _ in reversed(list(self.forks())):
+            children = [nodes[child] for child in node.children]
+            answers = {(child.probabilities, child.step) for child in children}
+            if len(answers) == 1 and not any(child.split for child in children):
+                probabilities, step = answers.pop()
+                nodes[index] = replace(
+                    node, probabilities=probabilities, step=step, split=None, children=range(0)
+                )
+        kept = [nodes[0]]
+        for index, node in enumerate(kept):
+            children = [nodes[child] for child in node.children]
+            kept[index] = replace(node, children=range(len(kept), len(kept) + len(children)))
+            kept += children
+        return Tree(kept)
+
     def ends(self, rows: Iterable[Row]) -> list[int]:
         """The node that answers for each row: `Split.branch`, followed from the root through tables."""
         root, found = self._first_step, []
@@ -129,7 +172,9 @@ class Tree:
         nodes = self.nodes.copy()
         for index, node, split in self.forks():
             if erased := split.routes.keys() & categories.get(split.feature, ()):
-                nodes[index] = replace(node, split=split.without(erased))
+                nodes[index] = replace(
+                    node, split=split._replace(routes=with_placeholders(split.routes, erased))
+                )
         return Tree(nodes)
 
     def to_data(self) -> list[Any]:

@@ -8,12 +8,13 @@ from statistics import fmean
 from typing import Any, TypeVar
 
 from app.core.bits import everyone
+from app.core.entropy import information_gain
 from app.core.evaluation import gini
 from app.core.id3.distillation import teacher_labels
 from app.core.id3.growing import grow
 from app.core.id3.records import NodeRecords
 from app.core.id3.settings import GrowthSettings, TreeSettings
-from app.core.id3.smoothing import probabilities
+from app.core.id3.smoothing import shrunk
 from app.core.id3.tree import Tree
 from app.core.learner import Params, Progress
 
@@ -26,9 +27,11 @@ LEAVES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 80, 100)
 SHRINKAGES = (3, 30, 100, 300, 1000)
 FOLDS = 3
 # A teacher that only serves to compare settings can be rougher.
-TRIAL_GUIDE_TREES = 4
-# A guided tree usually gains from leaves and shrinkage up to these.
-USUAL_LEAVES, USUAL_SHRINKAGE = 48, 1000
+TRIAL_TEACHER_TREES = 20
+# A distilled tree usually gains from leaves and shrinkage up to these.
+USUAL_LEAVES, USUAL_SHRINKAGE = 100, 1000
+# A distilled tree needs no more leaves than give this share of the gain.
+FAITHFUL = 0.99
 # Fewer leaves are taken if they add no more than this to the loss.
 TOLERANCE = 0.002
 # About the standard error of a difference in loss, times the root of the smaller class's size.
@@ -79,26 +82,29 @@ def scaled_up(settings: AnySettings, params: Params, times: float, max_leaves: i
 def cross_validate(
     records: NodeRecords, base: TreeSettings, params: Params, progress: Progress
 ) -> TreeSettings:
-    """One tree a fold serves every size and shrinkage, since neither changes which split comes next."""
+    """One tree a fold serves every size and shrinkage, since neither changes which split comes next.
+
+    Sizes are compared before the directions are imposed, which changes a tree's accuracy little.
+    """
     small = max(isqrt(records.size) // 10, 2)
     leaf_sizes = options(params, "min_leaf", [small] if base.guide_trees else [small, 5 * small])
     sizes = options(params, "max_leaves", LEAVES)
     shrinkages = options(params, "shrinkage", SHRINKAGES)
     by_fold: dict[TreeSettings, list[float]] = defaultdict(list)
     for fold in range(FOLDS):
-        held, kept = _fold(records, fold)
+        held, kept = fold_of(records, fold, FOLDS)
         for min_leaf in leaf_sizes if kept.size else ():
             settings = replace(base, min_leaf=min_leaf, max_leaves=sizes[-1])
             tree = grow(
                 kept,
                 settings,
-                teacher=teacher_labels(kept, settings, min(base.guide_trees, TRIAL_GUIDE_TREES)),
+                teacher=teacher_labels(kept, min(base.guide_trees, TRIAL_TEACHER_TREES)),
             )
+            if base.guide_trees and not fold:
+                sizes = _up_to_faithful(tree, sizes)
             by_size = _held_out_counts(tree, held, sizes)
             for shrinkage in shrinkages:
-                shares = list(
-                    zip(*probabilities(tree, shrinkage, records.numbering.sample.codings), strict=True)
-                )
+                shares = list(zip(*shrunk(tree, shrinkage), strict=True))
                 for leaves, counts in zip(sizes, by_size, strict=True):
                     outcomes = ((shares[node], label, count) for (node, label), count in counts.items())
                     by_fold[replace(settings, max_leaves=leaves, shrinkage=shrinkage)].append(loss(outcomes))
@@ -115,6 +121,18 @@ def cross_validate(
     return simplest({one: value - doubt * _head_start(one) for one, value in losses.items()})
 
 
+def _up_to_faithful(tree: Tree, sizes: Sequence[int | None]) -> Sequence[int | None]:
+    """The sizes up to the first that says nearly all that the whole tree has learnt from its teacher."""
+
+    def gain(leaves: int | None) -> float:
+        answering = tree.pruned_to(leaves)
+        ends = {answering[index] for index, node in enumerate(tree.nodes) if not node.split}
+        return information_gain([tree.nodes[end].teacher_counts or tree.nodes[end].counts for end in ends])
+
+    enough = FAITHFUL * gain(sizes[-1])
+    return sizes[: 1 + next(at for at, leaves in enumerate(sizes) if gain(leaves) >= enough)]
+
+
 def _head_start(settings: TreeSettings) -> float:
     """From 0 to 2. Few records judge noisily, so what is usually best stays unless it is clearly worse."""
     leaves = min(settings.max_leaves or USUAL_LEAVES, USUAL_LEAVES)
@@ -122,9 +140,9 @@ def _head_start(settings: TreeSettings) -> float:
     return log(leaves, USUAL_LEAVES) + log(shrinkage, USUAL_SHRINKAGE) if settings.guide_trees else 0.0
 
 
-def _fold(records: NodeRecords, fold: int) -> tuple[NodeRecords, NodeRecords]:
+def fold_of(records: NodeRecords, fold: int, folds: int) -> tuple[NodeRecords, NodeRecords]:
     """A run of each class, which keeps the copies of a record together, and the other records."""
-    return records.parted(lambda size: everyone(size * (fold + 1) // FOLDS) ^ everyone(size * fold // FOLDS))
+    return records.parted(lambda size: everyone(size * (fold + 1) // folds) ^ everyone(size * fold // folds))
 
 
 def _held_out_counts(

@@ -30,10 +30,12 @@ class TwoClassSplitter(Splitter):
         if not ordered:
             if self.group_categories:
                 return self._grouped(coding, codes, counts)
-        elif len(codes) == coding.size and not coding.monotone:
+        elif len(codes) == coding.size:
             up_to = counts[0][:ordered], counts[1][:ordered]
             if up_to[0][-1] + up_to[1][-1] == self.records.size:  # no blanks or special codes
                 left = self._bits_left(up_to)
+                if coding.direction:
+                    self._forbid_reversals(left, up_to, up_to, coding.direction)
                 if (least := min(left)) == inf:
                     return None
                 coded_split = partial(cut_numbers, coding, codes, up_to, left)

@@ -1,24 +1,25 @@
-"""A forest as a learner: the mean of its trees' probabilities, and of their reasons."""
+"""A bagged forest as a learner: the mean of its trees' probabilities, and of their reasons."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from struct import Struct
 from typing import Any, Self
 
+from app.core.decision.policy import PointsScale
+from app.core.explanation import Explanation
 from app.core.forest.quickscorer import QuickScorer
-from app.core.garbage_collection import garbage_collection_paused
 from app.core.id3.model import DecisionTree, Signature
 from app.core.id3.reasons import Reference, rises
 from app.core.id3.tree import Tree, importances
 from app.core.impacts import Impacts, ranked
-from app.core.learner import BAD, Estimate, Params
+from app.core.learner import BAD, DEFAULT_SCALE, Estimate, Params
 from app.core.table import Row, Value
 
 # Rises are whole numbers of this part of a probability, so that a sum over the trees fits 32 signed bits.
 RISE_UNIT = 2**-29
 
 
-class Forest:
+class BaggedForest:
     def __init__(
         self, trees: list[Tree], signature: Signature, params: Params, rises: Sequence[list[int]] = ()
     ) -> None:
@@ -61,7 +62,7 @@ class Forest:
         unit = RISE_UNIT * len(self._trees)
         self._set_rises([[round(rise / unit) for rise in rises(tree, reference)] for tree in self._trees])
 
-    def explain(self, row: Row, classes: Sequence[str]) -> dict[str, Any]:
+    def explain(self, row: Row, classes: Sequence[str], scale: PointsScale = DEFAULT_SCALE) -> Explanation:
         return {}
 
     def without(self, ids: Collection[str], categories: Mapping[int, Collection[Value]]) -> Self:
@@ -75,6 +76,11 @@ class Forest:
             "trees": [tree.to_data() for tree in self._trees],
             "rises": list(self._rises),
         }
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        trees = list(map(Tree.from_data, data["trees"]))
+        return cls(trees, Signature(**data["signature"]), data["params"], data["rises"])
 
     def _set_rises(self, by_tree: Sequence[list[int]]) -> None:
         """Packs each node's impacts into one integer, 32 bits a feature, so that one sum adds them all."""
@@ -91,13 +97,3 @@ class Forest:
         total = sum([packed[end] for end in ends], self._sign_bits) ^ self._sign_bits
         lanes = self._lanes.unpack(total.to_bytes(self._lanes.size, "little"))
         return ranked([(feature, lane * RISE_UNIT) for feature, lane in enumerate(lanes) if lane > 0])
-
-
-@garbage_collection_paused()
-def load(data: dict[str, Any]) -> Forest:
-    return Forest(
-        list(map(Tree.from_data, data["trees"])),
-        Signature(**data["signature"]),
-        data["params"],
-        data["rises"],
-    )
