@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from app.core.table import Column, Value
-from app.core.training.columns.terms import Terms, plain
+from app.core.training.columns.terms import Terms, plain, some_texts
 
 # In the languages of `protected_words`, and in the same order.
 _PLACES = Terms(
@@ -54,13 +54,13 @@ _US_STATES = Terms(
     south dakota, tennessee, texas, utah, vermont, virginia, washington, west virginia, wisconsin, wyoming
     """
 )
-_MIN_PLACES, _MAX_VALUES_READ = 5, 500
+_MIN_PLACES = 5
 
 
 def why_location(column: Column, distinct: Collection[Value]) -> str | None:
     """What shows it, if anything does. `distinct` holds the column's values, blank apart."""
     name = plain(column.name)
-    texts = [] if column.type == "number" else sorted(map(str, distinct))[:_MAX_VALUES_READ]
+    texts = [] if column.type == "number" else some_texts(distinct)
     if _is_named_as_place(name, distinct, texts):
         return "Its name stands for a place."
     if len(texts) >= _MIN_PLACES:

@@ -10,7 +10,7 @@ from typing import cast
 
 from app.core.table import Column, Value
 from app.core.training.columns.identifiers import is_named_as_quantity
-from app.core.training.columns.terms import Terms, plain
+from app.core.training.columns.terms import Terms, plain, some_texts
 
 _DATES = Terms(
     """
@@ -41,7 +41,7 @@ _MAX_WEEK = 53
 # Spreadsheets, SAS and Unix count days or seconds from some year; all have passed this by now.
 _MIN_SERIAL = 5000
 # A few values may stand for an unknown date.
-_MOST = 0.9
+_MIN_SHARE = 0.9
 
 
 def why_period(column: Column, distinct: Collection[Value]) -> str | None:
@@ -53,8 +53,9 @@ def why_period(column: Column, distinct: Collection[Value]) -> str | None:
         return "Its name stands for a date."
     is_unit = _UNITS.found_in(name) and not _EVENTS.removed_from(_UNITS.removed_from(name))
     if column.type != "number":
-        periods = sum(bool(_PERIOD.fullmatch(plain(str(value)))) for value in distinct)
-        return "Its values are calendar periods." if is_unit or periods >= _MOST * len(distinct) else None
+        texts = some_texts(distinct)
+        periods = sum(bool(_PERIOD.fullmatch(plain(text))) for text in texts)
+        return "Its values are calendar periods." if is_unit or periods >= _MIN_SHARE * len(texts) else None
     numbers = cast(Collection[float], distinct)
     if is_unit and max(numbers) <= _MAX_WEEK and all(map(float.is_integer, numbers)):
         return "It numbers calendar periods."
@@ -70,7 +71,7 @@ def why_period(column: Column, distinct: Collection[Value]) -> str | None:
 
 def _are_written_dates(numbers: Collection[float]) -> bool:
     """Such as 2021, 20213, 202107 or 20210731."""
-    allowed = max(len(numbers) * (1 - _MOST), len(numbers) > 3)
+    allowed = max(len(numbers) * (1 - _MIN_SHARE), len(numbers) > 3)
     for number in numbers:
         allowed -= not (number.is_integer() and _DIGIT_DATE.fullmatch(f"{number:.0f}"))
         if allowed < 0:

@@ -2,13 +2,17 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
+from heapq import nsmallest
 
 from app.core.column_names import name_words
+from app.core.table import Value
 
 _PLAIN_LETTERS = str.maketrans({"ı": "i", "ł": "l", "Ł": "L", "ß": "ss"})  # noqa: RUF001
 # Chinese and Japanese put no spaces between words.
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")
 _MAX_LENGTH = 200
+_MAX_VALUES_READ = 500
 
 
 def plain(text: str) -> str:
@@ -16,6 +20,11 @@ def plain(text: str) -> str:
     letters = unicodedata.normalize("NFKD", text[:_MAX_LENGTH].translate(_PLAIN_LETTERS))
     bare = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return " ".join(name_words(_UNSPACED.sub(r" \g<0> ", re.sub(r"\d+", r" \g<0> ", bare))))
+
+
+def some_texts(distinct: Collection[Value]) -> list[str]:
+    """Enough of a column's values to judge it by, and the same ones in every process."""
+    return nsmallest(_MAX_VALUES_READ, map(str, distinct), key=lambda text: text[::-1])
 
 
 class Terms:
