@@ -15,8 +15,8 @@ _MENTION = re.compile(
     re.VERBOSE,
 )
 # An option whose name is an everyday word is known by the words around it.
-_BEFORE = re.compile(r"(?:^|\b(?:[Ss]et|option|with|from|in|or) )$")
-_AFTER = re.compile(r"[.,):]|$| (?:to|or|for|any|names|must|only|counts)\b")
+_BEFORE = re.compile(r"(?:^|\b(?:[Ss]et|option|with|from|in|or|them to) )$")
+_AFTER = re.compile(r"[.,):]|$| \(| (?:to|or|for|any|names|must|only|counts)\b")
 _NEVER_ADVICE = {"model", "version", "dataset", "alias", "target", "file"}
 
 

@@ -22,6 +22,7 @@ from app.cli.advice import with_flags
             "Set sheet to one. Name each with missing.",
             "Set --sheet to one. Name each with --missing.",
         ),
+        ("train", "Add them to ignore (or drop them).", "Add them to --ignore (or drop them)."),
         ("score", "Set delimiter or header_row.", "Set --delimiter or --header-row."),
         ("score", "Score with `explain=true` to see.", "Score with --explain to see."),
         ("train", "Rows with missing values in \"id_column\", 'bad_labels' or `type` of the model.", None),

@@ -87,7 +87,7 @@ def _rows(tab: Tab, limits: Limits) -> Iterator[NumberedRow]:
                 if "%" in number_format and _is_text_fraction(value, number_format):
                     raise InvalidError(
                         "ambiguous_number",
-                        f"Row {number} has {quoted(value)} as text in a cell that is formatted as a percentage, "
+                        f"Row {number} has {quoted(value)} as text in a percent cell, "
                         "so its scale is unclear. Convert such cells to numbers, or add the % sign.",
                     )
             yield number, [_scalar(value, number_format) for value, number_format in raw]
