@@ -1,10 +1,10 @@
 """`loanleaf serve`."""
 
-import os
 import signal
 import socket
 import sys
 import tempfile
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import click
@@ -33,10 +33,9 @@ def serve(host: str, port: int, workers: int, no_worker: bool, demo: bool) -> No
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell turns it off for a background job
     logs.capture_libraries()
-    with _bound(host, port) as listener, tempfile.TemporaryDirectory(prefix="loanleaf-") as scratch:
-        # The web processes pool their metrics here. The library reads this as it is imported.
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = scratch
-        database = open_database(sample.settings_in(scratch) if demo else None)
+    demo_folder = tempfile.TemporaryDirectory(prefix="loanleaf-") if demo else nullcontext()
+    with _bound(host, port) as listener, demo_folder as folder:
+        database = open_database(sample.settings_in(folder) if folder else None)
         shown_host = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         address = f"http://{shown_host}:{listener.getsockname()[1]}"
         if demo:

@@ -6,11 +6,11 @@ import socket
 import time
 from contextlib import suppress
 from functools import partial
-from multiprocessing.connection import wait
+from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
 from app import logs
-from app.runtime import processes
+from app.runtime import counters, processes
 from app.store.database import Database
 
 # Keeps a child that dies as it starts from spinning.
@@ -21,7 +21,7 @@ _STOP_SECONDS = 28
 
 def supervise(database: Database, listener: socket.socket, web_processes: int, with_worker: bool) -> None:
     """Returns on SIGTERM or Ctrl-C."""
-    starters = [partial(processes.start_service, _web, database, listener)] * web_processes
+    starters = [partial(_start_web, database, listener, counters.Totals())] * web_processes
     if with_worker:
         starters.append(partial(processes.start_service, _worker, database))
     children: list[BaseProcess] = []
@@ -51,10 +51,16 @@ def _stop(children: list[BaseProcess]) -> None:
         child.kill()
 
 
+def _start_web(database: Database, listener: socket.socket, totals: counters.Totals) -> BaseProcess:
+    with totals.open_channel() as channel:
+        return processes.start_service(_web, database, listener, channel)
+
+
 # Each child imports only its own part.
-def _web(database: Database, listener: socket.socket) -> None:
+def _web(database: Database, listener: socket.socket, to_totals: Connection) -> None:
     from app.web.server import serve
 
+    counters.totals = counters.RemoteTotals(to_totals)
     logs.info("process_started", role="web", pid=os.getpid())
     serve(database, listener)
 

@@ -5,6 +5,7 @@ import io
 import multiprocessing
 import os
 import signal
+import tempfile
 import threading
 from collections.abc import Callable
 from multiprocessing import forkserver, reduction
@@ -14,34 +15,50 @@ from typing import Any, BinaryIO
 from app import logs
 
 _NICENESS = 5
+_SHARED_MEMORY = "/dev/shm"
 _OBJECTS_PER_COLLECTION = 100_000
 
 
 def start_service(target: Callable[..., None], *args: Any) -> BaseProcess:
     """A long-lived child, in a fresh interpreter."""
-    process = multiprocessing.get_context("spawn").Process(target=_run, args=(target, args, 0))
-    process.start()
-    return process
+    return _spawn(target, args, 0)
 
 
 def prepare_tasks(*modules: str) -> None:
     """Imports what tasks need once, so that starting one takes milliseconds."""
     forkserver.set_forkserver_preload(list(modules))
-    forkserver.ensure_running()
+    # The fork server's socket goes in a temporary folder, which is best out of reach of TMPDIR's cleaners.
+    tempfile.tempdir = _SHARED_MEMORY if os.access(_SHARED_MEMORY, os.W_OK) else None
+    try:
+        forkserver.ensure_running()
+    finally:
+        tempfile.tempdir = None
 
 
 def start_task(target: Callable[..., None], *args: Any) -> BaseProcess:
     """A child for one piece of heavy work. It yields the CPU to scoring, and its memory ends with it."""
-    process = multiprocessing.get_context("forkserver").Process(target=_run, args=(target, args, _NICENESS))
-    process.start()
+    return _fork(target, args, _NICENESS)
+
+
+def start_companion(target: Callable[..., None], *args: Any) -> BaseProcess:
+    """A child that its parent needs to the last, so it sits out a SIGTERM sent to the whole group."""
+    return _fork(_ignoring_sigterm, (target, args), 0)
+
+
+def _fork(target: Callable[..., None], args: tuple[Any, ...], niceness: int) -> BaseProcess:
+    process = multiprocessing.get_context("forkserver").Process(target=_run, args=(target, args, niceness))
+    try:
+        process.start()
+    except FileNotFoundError:
+        # The fork server's socket is gone. A fresh interpreter is slower to start, but needs no file.
+        return _spawn(target, args, niceness)
     return process
 
 
-def start_companion(target: Callable[..., None], *args: Any) -> None:
-    """A child that its parent needs to the last, so it sits out a SIGTERM sent to the whole group."""
-    multiprocessing.get_context("forkserver").Process(
-        target=_run, args=(_ignoring_sigterm, (target, args), 0)
-    ).start()
+def _spawn(target: Callable[..., None], args: tuple[Any, ...], niceness: int) -> BaseProcess:
+    process = multiprocessing.get_context("spawn").Process(target=_run, args=(target, args, niceness))
+    process.start()
+    return process
 
 
 def _ignoring_sigterm(target: Callable[..., None], args: tuple[Any, ...]) -> None:

@@ -1,41 +1,27 @@
 """Connections and transactions, with the differences between SQLite and Postgres kept in one place."""
 
-import fcntl
-import os
-import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy import Connection, exc
 
-from app.errors import InvalidError, UnavailableError
+from app.errors import UnavailableError
 from app.settings import Settings
+from app.store.engines import LOCK_SECONDS, engine_for, on_connect
+from app.store.file_lock import locked
 
-# Fixed when an SQLite file is made.
-PAGE_BYTES = 8192
-
-_OWNER_ONLY = 0o600
-_POSTGRES_DEFAULTS = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "5"}
+_READ_ONLY = "25006"
 
 
 class Database:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        url = _parse_url(settings.database_url.get_secret_value())
-        self.file = Path(url.database or "").resolve() if url.get_backend_name() == "sqlite" else None
-        self.engine = _sqlite_engine(self.file) if self.file else _postgres_engine(url)
+        self.engine = engine_for(settings.database_url.get_secret_value())
+        self.file = Path(str(self.engine.url.database)) if self.engine.name == "sqlite" else None
         # Bulk work goes to the driver itself, whose errors SQLAlchemy does not wrap.
-        driver = self.engine.dialect.loaded_dbapi
-        self._outages: tuple[type[Exception], ...] = (
-            *(
-                getattr(source, name)
-                for source in (exc, driver)
-                for name in ("OperationalError", "InterfaceError")
-            ),
-            exc.TimeoutError,
-        )
+        self.driver = self.engine.dialect.loaded_dbapi
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process gets connections of its own."""
@@ -44,7 +30,7 @@ class Database:
     @property
     def driver_modules(self) -> list[str]:
         """What SQLAlchemy imports only when it first connects."""
-        return [type(self.engine.dialect).__module__, self.engine.dialect.loaded_dbapi.__name__]
+        return [type(self.engine.dialect).__module__, self.driver.__name__]
 
     def close(self) -> None:
         self.engine.dispose()
@@ -52,9 +38,16 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         try:
-            with self.engine.connect() as connection:
+            with self._connect() as connection:
                 yield connection
-        except self._outages as error:
+        except (exc.DBAPIError, exc.TimeoutError, self.driver.Error) as error:
+            cause = getattr(error, "orig", error)
+            if getattr(cause, "sqlstate", None) == _READ_ONLY:
+                self.close()  # after a failover, only a new connection finds the new primary
+            elif not isinstance(
+                cause, (self.driver.OperationalError, self.driver.InterfaceError, exc.TimeoutError)
+            ):
+                raise
             raise UnavailableError(
                 "database_unavailable", "The database cannot be reached or written to. Retry shortly."
             ) from error
@@ -62,7 +55,11 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction, durable once the block is left. Keep it short: on SQLite scoring waits for it."""
-        with self.read() as connection, self.writers_turn(), connection.begin():
+        with (
+            self.read() as connection,
+            self.writers_turn(),
+            connection.get_transaction() or connection.begin(),
+        ):
             if self.file:
                 connection.connection.cursor().execute("BEGIN IMMEDIATE")
             yield connection
@@ -78,65 +75,35 @@ class Database:
             flushing = (
                 ["wal_autocheckpoint=500"] if durable else ["synchronous=NORMAL", "wal_autocheckpoint=100"]
             )
-            _on_connect(other.engine, "cache_size=-32000", "temp_store=MEMORY", *flushing)
+            on_connect(other.engine, "cache_size=-32000", "temp_store=MEMORY", *flushing)
         return other
 
-    def writers_turn(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def writers_turn(self, seconds: float = LOCK_SECONDS) -> Iterator[None]:
         """SQLite's own waiters sleep and poll, so an import would starve scoring; a file lock wakes them.
 
         It also keeps writes and checkpoints apart, which race in SQLite before 3.51.3.
         """
-        return _locked(f"{self.file}-lock") if self.file else nullcontext()
+        with ExitStack() as turn:
+            try:
+                if self.file:
+                    turn.enter_context(locked(f"{self.file}-lock", seconds))
+            except OSError as error:
+                raise UnavailableError(
+                    "database_unavailable",
+                    "Another process, perhaps a suspended one, holds the database's lock. Retry shortly.",
+                ) from error
+            yield
 
-
-@contextmanager
-def _locked(path: str) -> Iterator[None]:
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, _OWNER_ONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _parse_url(text: str) -> URL:
-    try:
-        url = make_url(text)
-    except (exc.ArgumentError, ValueError):
-        url = None
-    if url and url.get_backend_name() in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query})
-    if url and url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return url
-    raise InvalidError(
-        "invalid_settings",
-        "LOANLEAF_DATABASE_URL must look like sqlite:///loanleaf.db or postgresql://user:password@host/name.",
-    )
-
-
-def _postgres_engine(url: URL) -> Engine:
-    return create_engine(url, hide_parameters=True, pool_pre_ping=True, pool_timeout=5)
-
-
-def _sqlite_engine(file: Path) -> Engine:
-    try:
-        if not file.exists():
-            file.touch(_OWNER_ONLY)  # SQLite gives its side files the same mode
-    except OSError as error:
-        raise InvalidError("invalid_settings", f"Cannot create {file}: {error.strerror}.") from error
-    engine = create_engine(
-        URL.create("sqlite", database=str(file)),
-        hide_parameters=True,
-        max_overflow=-1,
-        # The driver starts no transactions; Database.write does.
-        connect_args={"isolation_level": None, "timeout": 5},
-    )
-    _on_connect(engine, f"page_size={PAGE_BYTES}", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
-    return engine
-
-
-def _on_connect(engine: Engine, *pragmas: str) -> None:
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: object) -> None:
-        for pragma in pragmas:
-            connection.execute(f"PRAGMA {pragma}")
+    def _connect(self, retry: bool = True) -> Connection:
+        connection = self.engine.connect()
+        try:
+            if not self.file:
+                # For each transaction, as a pooler keeps no setting. It also finds a dead connection.
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'")
+        except exc.DBAPIError as error:
+            connection.close()
+            if not (retry and error.connection_invalidated):
+                raise
+            return self._connect(retry=False)
+        return connection

@@ -1,50 +1,29 @@
 """The access log and Prometheus metrics. They name a route by its template, as a path can hold an id."""
 
 import asyncio
+import math
 import random
 import re
 import time
-from bisect import bisect_left
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
-from functools import partial
+from typing import Any
 
-import prometheus_client
 from msgspec import Struct
 from msgspec.json import Encoder
-from prometheus_client import CollectorRegistry, Histogram, generate_latest
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from app import logs
 from app.core.decision.policy import Decision
+from app.runtime import counters
 from app.services.jobs import queue
-from app.services.scoring.entrance import Run
 from app.store.database import Database
 
-
-class _Histogram(Histogram):
-    def observe_all(self, amounts: list[float]) -> None:
-        """One update for each bucket, since each takes a lock and writes to a shared file."""
-        self._sum.inc(sum(amounts))
-        for bucket, count in Counter(map(partial(bisect_left, self._upper_bounds), amounts)).items():
-            self._buckets[bucket].inc(count)
-
-
-_REQUESTS = prometheus_client.Counter(
-    "loanleaf_requests", "Requests answered.", ["method", "route", "status"]
-)
-_LATENCY = _Histogram(
-    "loanleaf_request_duration_seconds",
-    "Time from a request's headers to the end of its answer.",
-    ["method", "route"],
-    buckets=[0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30],
-)
-_DECISIONS = prometheus_client.Counter(
-    "loanleaf_decisions", "Predictions stored.", ["model", "version", "decision"]
-)
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, math.inf)
 _FLUSH_SECONDS = 0.05
 # Keeps each flush too short to show in the latency.
 _MAX_NOTED = 256
@@ -101,34 +80,73 @@ class Journal:
             self.flush()
 
     def note_decisions(
-        self, run: Run, decisions: Iterable[Decision | None] | Mapping[Decision | None, int]
+        self, run: Any, decisions: Iterable[Decision | None] | Mapping[Decision | None, int]
     ) -> None:
         if not (run.plan.is_retry or run.plan.options.dry_run):
-            self._decisions[run.serving.name, run.serving.number].update(decisions)
+            self.count(run.serving.name, run.serving.number, decisions)
+
+    def count(
+        self, model: str, version: int, decisions: Iterable[Decision | None] | Mapping[Decision | None, int]
+    ) -> None:
+        """Notes stored predictions: each one's decision, or how many there were of each."""
+        self._decisions[model, version].update(decisions)
 
     def flush(self) -> None:
         requests, self._requests = self._requests, []
         durations = defaultdict(list)
         for request in requests:
             durations[request.method, request.route, request.status].append(request.seconds)
-        for labels, each in durations.items():
-            _REQUESTS.labels(*labels).inc(len(each))
-            _LATENCY.labels(*labels[:2]).observe_all(each)
+        # By what is counted, and then its labels.
+        counts: dict[Any, float] = defaultdict(float)
+        for (method, route, status), seconds in durations.items():
+            seconds.sort()
+            counts["requests", method, route, str(status)] = len(seconds)
+            counts["seconds", method, route] += sum(seconds)
+            for bound in _BUCKETS:
+                counts["within", method, route, bound] += bisect_right(seconds, bound)
         while self._decisions:
-            (model, version), counts = self._decisions.popitem()
-            for decision, count in counts.items():
-                _DECISIONS.labels(model, version, decision or "none").inc(count)
+            (model, version), decisions = self._decisions.popitem()
+            for decision, count in decisions.items():
+                counts["decisions", model, str(version), decision or "none"] = count
+        if counts:
+            counters.totals.add(counts)
         if self._access_log and requests:
             logs.write(_ENCODER.encode_lines(requests))
 
 
-def exposition(database: Database) -> bytes:
-    """The counts of all this server's web processes, and the jobs of the whole database."""
+def exposition(database: Database, *more: Collector) -> bytes:
+    """The counts of all this server's web processes, the jobs of the whole database, and `more`."""
     time.sleep(2 * _FLUSH_SECONDS)  # until every process has counted what it has answered so far
     registry = CollectorRegistry()
-    registry.register(_Jobs(database))
-    MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    for collector in (_Jobs(database), _Traffic(), *more):
+        registry.register(collector)
     return generate_latest(registry)
+
+
+class _Traffic(Collector):
+    def collect(self) -> Iterator[Metric]:
+        requests = CounterMetricFamily(
+            "loanleaf_requests", "Requests answered.", labels=["method", "route", "status"]
+        )
+        latency = HistogramMetricFamily(
+            "loanleaf_request_duration_seconds",
+            "Time from a request's headers to the end of its answer.",
+            labels=["method", "route"],
+        )
+        decisions = CounterMetricFamily(
+            "loanleaf_decisions", "Predictions stored.", labels=["model", "version", "decision"]
+        )
+        totals = counters.totals.read()
+        for (counted, *labels), total in totals.items():
+            if counted == "seconds":
+                buckets = [
+                    (str(bound).replace("inf", "+Inf"), totals["within", *labels, bound])
+                    for bound in _BUCKETS
+                ]
+                latency.add_metric(labels, buckets, total)
+            elif counted != "within":
+                (requests if counted == "requests" else decisions).add_metric(labels, total)
+        yield from (requests, latency, decisions)
 
 
 class _Jobs(Collector):

@@ -13,6 +13,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from multiprocessing.process import BaseProcess
 from operator import attrgetter
 from typing import Any
 
@@ -27,10 +28,16 @@ from app.store.database import Database
 Write = Callable[[Database, Connection, list[Any]], Sequence[Any]]
 # The function that stores an item, the item, and how many rows that is.
 Order = tuple[Write, Any, int]
-Start = Callable[[Database, socket.socket], None]
+Start = Callable[[Database, socket.socket], BaseProcess | None]
 
-# Keeps a transaction short when large batches queue up.
+MAX_QUEUED_BYTES = 64 * 2**20
+# These keep a transaction short when large batches queue up.
 _ROWS_PER_COMMIT = 4000
+_BYTES_PER_COMMIT = 8 * 2**20
+# A writer that has kept an item this long is replaced. It is longer than any wait for a lock.
+_STALLED_SECONDS = 8
+_TICK_SECONDS = 0.5
+_RESTART_PAUSE = 0.2
 _LENGTH = struct.Struct("!I")
 _SOCKET_BYTES = 2**22
 
@@ -39,9 +46,9 @@ class RefusedError(LoanleafError):
     """The database is sound, but would not take one of the items."""
 
 
-def in_a_process(database: Database, channel: socket.socket) -> None:
+def in_a_process(database: Database, channel: socket.socket) -> BaseProcess:
     with channel:
-        processes.start_companion(_serve, database, channel)
+        return processes.start_companion(_serve, database, channel)
 
 
 def in_a_thread(database: Database, channel: socket.socket) -> None:
@@ -50,26 +57,32 @@ def in_a_thread(database: Database, channel: socket.socket) -> None:
 
 class LogWriter:
     def __init__(self, database: Database, start: Start) -> None:
+        # Whether nothing has been stored since the last failure.
         self.is_failing = False
+        self.loop = asyncio.get_running_loop()
         self._database = database
         self._start = start
-        self._capacity = database.settings.log_queue_rows
-        self._loop = asyncio.get_running_loop()
-        self._queued = 0
-        self._unsent: list[Order] = []
-        self._waiting: deque[tuple[int, asyncio.Future[Any]]] = deque()
+        self._max_rows = database.settings.log_queue_rows
+        self._queued_rows = self._queued_bytes = 0
+        # Seconds for which this process has run. By the clock, a suspension would look like a stalled writer.
+        self._uptime = 0.0
+        self._unsent: list[bytes] = []
+        # Each item's future, rows, bytes and time of arrival.
+        self._waiting: deque[tuple[asyncio.Future[Any], int, int, float]] = deque()
         self._stream: asyncio.StreamWriter | None = None
-        self._task = self._loop.create_task(self._keep_a_writer())
+        self._task = self.loop.create_task(self._keep_a_writer())
 
-    def submit(self, write: Write, item: object, rows: int = 1) -> asyncio.Future[Any]:
+    def submit(self, write: Write, item: object, rows: int = 1, size: int = 0) -> asyncio.Future[Any]:
         """Done once the item is durable. It is stored whole or not at all."""
-        if self._queued >= self._capacity:
+        if self._queued_rows >= self._max_rows or self._queued_bytes >= MAX_QUEUED_BYTES:
             raise UnavailableError(
                 "overloaded", "Too many predictions are waiting to be stored. Retry shortly."
             )
-        self._queued += rows
-        self._waiting.append((rows, done := self._loop.create_future()))
-        self._unsent.append((write, item, rows))
+        length, order = _framed((write, item, rows))
+        self._queued_rows += rows
+        self._queued_bytes += len(order)
+        self._waiting.append((done := self.loop.create_future(), rows, len(order), self._uptime))
+        self._unsent += (length, order)
         self._send()
         return done
 
@@ -80,38 +93,53 @@ class LogWriter:
 
     def _send(self) -> None:
         if self._unsent and self._stream and not self._stream.is_closing():
-            self._stream.writelines(_framed(self._unsent))
+            self._stream.writelines(self._unsent)
             self._unsent = []
 
     async def _keep_a_writer(self) -> None:
         while True:
-            ours, theirs = socket.socketpair()
-            ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BYTES)
-            replies, stream = await asyncio.open_unix_connection(sock=ours)
             try:
-                await asyncio.to_thread(self._start, self._database, theirs)
-                self._stream = stream
-                self._send()
-                while True:
-                    (length,) = _LENGTH.unpack(await replies.readexactly(_LENGTH.size))
-                    self._finish(pickle.loads(await replies.readexactly(length)))
-            except (EOFError, OSError) as error:
-                logs.failure("log_writer_lost", error)
-                self._unsent = []
-                lost = UnavailableError(
-                    "writer_lost", "It is not known whether this was stored. Retry shortly."
-                )
-                self._finish([lost] * len(self._waiting))
-            finally:
-                self._stream = None
-                stream.close()
-            await asyncio.sleep(0.1)
+                async with asyncio.TaskGroup() as group:
+                    group.create_task(self._watch_for_stall())
+                    group.create_task(self._run_a_writer())
+            except ExceptionGroup as errors:
+                logs.failure("log_writer_lost", errors.exceptions[0])
+            self._unsent = []
+            lost = UnavailableError("writer_lost", "It is not known whether this was stored. Retry shortly.")
+            self._finish([lost] * len(self._waiting))
+            await asyncio.sleep(_RESTART_PAUSE)
+
+    async def _watch_for_stall(self) -> None:
+        while not self._waiting or self._uptime - self._waiting[0][-1] < _STALLED_SECONDS:
+            await asyncio.sleep(_TICK_SECONDS)
+            self._uptime += _TICK_SECONDS
+        raise TimeoutError
+
+    async def _run_a_writer(self) -> None:
+        ours, theirs = socket.socketpair()
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BYTES)
+        replies, stream = await asyncio.open_unix_connection(sock=ours)
+        process = None
+        try:
+            process = await asyncio.to_thread(self._start, self._database, theirs)
+            self._stream = stream
+            self._send()
+            while True:
+                (length,) = _LENGTH.unpack(await replies.readexactly(_LENGTH.size))
+                self._finish(pickle.loads(await replies.readexactly(length)))
+        finally:
+            self._stream = None
+            stream.transport.abort()
+            # A stalled writer may hold the lock, and must not store later what has been answered with 503.
+            if self._waiting and process and process.is_alive():
+                process.kill()
 
     def _finish(self, results: list[Any]) -> None:
         for result in results:
-            count, done = self._waiting.popleft()
-            self._queued -= count
-            self.is_failing = isinstance(result, UnavailableError)
+            done, rows, size, _ = self._waiting.popleft()
+            self._queued_rows -= rows
+            self._queued_bytes -= size
+            self.is_failing = isinstance(result, UnavailableError) or (self.is_failing and not rows)
             if done.cancelled():
                 continue
             if isinstance(result, LoanleafError):
@@ -129,18 +157,26 @@ def _serve(database: Database, channel: socket.socket) -> None:
     """The writer. It ends when the other side hangs up."""
 
     def receive() -> list[Order]:
-        (length,) = _LENGTH.unpack(channel.recv(_LENGTH.size, socket.MSG_WAITALL))
-        orders: list[Order] = pickle.loads(channel.recv(length, socket.MSG_WAITALL))
+        """One order, and as many of those behind it as suit one commit."""
+        orders: list[Order] = []
+        rows = size = 0
+        while not orders or (rows < _ROWS_PER_COMMIT and size < _BYTES_PER_COMMIT and more.poll(0)):
+            (length,) = _LENGTH.unpack(channel.recv(_LENGTH.size, socket.MSG_WAITALL))
+            orders.append(pickle.loads(channel.recv(length, socket.MSG_WAITALL)))
+            rows, size = rows + orders[-1][-1], size + length
         return orders
 
     channel.setblocking(True)
     more = select.poll()
     more.register(channel, select.POLLIN)
-    with channel, closing(database.for_heavy_writing()) as database, suppress(struct.error, ConnectionError):
-        while orders := receive():
-            while more.poll(0) and sum(rows for _, _, rows in orders) < _ROWS_PER_COMMIT:
-                orders += receive()
-            channel.sendall(b"".join(_framed(_commit(database, orders))))
+    hung_up = suppress(struct.error, EOFError, pickle.UnpicklingError, ConnectionError)
+    with channel, closing(database.for_heavy_writing()) as database, hung_up:
+        while True:
+            results = _commit(database, receive())
+            # What queued up during an outage has already waited as long, so it is refused without a try.
+            while isinstance(results[-1], UnavailableError) and more.poll(0):
+                results += [results[-1]] * len(receive())
+            channel.sendall(b"".join(_framed(results)))
 
 
 def _commit(database: Database, orders: list[Order]) -> list[Any]:
