@@ -174,7 +174,8 @@ def test_a_tree_may_be_deeper_than_the_call_stack():
     model = fit(sample_of("GB" * 600, n=range(1200)))
     model.set_reference([[0.0, 2.0]])
     model = reloaded(model)
-    assert max(len(rule.conditions) for rule in model.rules(NAMES)) > 1000
+    assert max(len(model.path([n], NAMES)) for n in (0.0, 1199.0)) > 1000
+    assert max(len(rule.conditions) for rule in model.rules(NAMES)) == 2
     assert model.describe(NAMES).records == 1200
     assert [risk(model, float(n)) for n in range(1200)] == [0, 1] * 600
 

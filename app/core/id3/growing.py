@@ -65,7 +65,7 @@ def grow(
 
     def consider(leaf: _Leaf) -> None:
         nonlocal settled
-        if choice := _choose(leaf, settings, max(max_leaves - leaves + 1, 2), sampler, keep_gains):
+        if choice := choose_split(leaf, settings, max(max_leaves - leaves + 1, 2), sampler, keep_gains):
             worth, coded_split = choice
             # With no limit on leaves the order is free, and finishing one branch first needs less memory.
             heappush(
@@ -105,7 +105,7 @@ def grow_random(
     return grow(half, settings, FeatureSampler(features, Random(seed))), rest
 
 
-def _choose(
+def choose_split(
     leaf: _Leaf, settings: GrowthSettings, max_branches: int, sampler: FeatureSampler | None, keep_gains: bool
 ) -> tuple[float, CodedSplit] | None:
     """A leaf's best split and the bits that it is worth, if the leaf is to be split at all."""

@@ -79,6 +79,10 @@ class DecisionTree:
         """A rule for each leaf, or for each leaf whose most probable class is `label`."""
         return TreeReader(self.tree, self.signature.features, class_names).rules(label)
 
+    def stop_rules(self, class_names: Sequence[str], label: str | None = None) -> list[Rule]:
+        """As `rules`, for those who fit no branch of an inner node. The two lists cover everyone."""
+        return TreeReader(self.tree, self.signature.features, class_names).rules(label, stops=True)
+
     def path(self, row: Row, class_names: Sequence[str]) -> list[Step]:
         """The steps from the root. They end short of a leaf at a value on which a node has no evidence."""
         return TreeReader(self.tree, self.signature.features, class_names).path(row)

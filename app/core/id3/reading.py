@@ -1,31 +1,20 @@
 """A tree in the shapes that people read: nested nodes, rules, and one applicant's path."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from itertools import pairwise
 
 from app.core.entropy import entropy
-from app.core.id3.tree import Node, Split, Tree
+from app.core.id3.conditions import Condition, combined, condition_of
+from app.core.id3.tree import STOP, Node, Split, Tree
 from app.core.table import Row
-
-Operator = Literal["=", "in", "not in", "<=", ">", "is blank", "is not blank"]
-
-
-@dataclass(frozen=True)
-class Condition:
-    feature: str
-    op: Operator
-    value: float | str | list[float | str] | None
-    # Whether a blank goes this way.
-    blank: bool
-    # With a threshold: the special codes that go this way, and those that do not, whatever their size.
-    codes: list[float]
-    other_codes: list[float]
-    text: str
 
 
 @dataclass(frozen=True)
 class Summary:
+    """A node's training records, as really counted, and the estimate that it gives."""
+
     records: int
     counts: dict[str, int]
     probabilities: dict[str, float]
@@ -38,6 +27,8 @@ class TreeNode(Summary):
     entropy: float
     feature: str | None
     gains: dict[str, float]
+    # Who fits no branch, and so gets this inner node's own probabilities. None if nobody can.
+    stop: Condition | None
     branches: list["Branch"]
 
 
@@ -74,23 +65,25 @@ class TreeReader:
                 entropy=entropy(node.counts),
                 feature=self.features[node.split.feature] if node.split else None,
                 gains={self.features[feature]: gain for feature, gain in node.gains.items()},
+                stop=self._stop(index),
                 branches=[],
             )
-            for node in self.tree.nodes
+            for index, node in enumerate(self.tree.nodes)
         ]
         for child, parent in self.tree.parents.items():
             described[parent].branches.append(Branch(self._condition(child), described[child]))
         return described[0]
 
-    def rules(self, label: str | None) -> list[Rule]:
+    def rules(self, label: str | None, stops: bool = False) -> list[Rule]:
+        """A rule for each leaf or, with `stops`, for each inner node at which somebody can stop."""
         rules = []
         stack = [0]
         while stack:
             node = self.tree.nodes[index := stack.pop()]
             stack += reversed(node.children)
             summary = self._summary(node)
-            if not node.split and label in (None, summary.label):
-                conditions = list(map(self._condition, self.tree.path_to(index)[1:]))
+            if (self._stop(index) if stops else not node.split) and label in (None, summary.label):
+                conditions = self._premise(index)
                 premise = " and ".join(condition.text for condition in conditions)
                 verdict = "a tie" if summary.label is None else summary.label
                 text = f"If {premise}, then {verdict}" if premise else f"Always {verdict}"
@@ -109,6 +102,32 @@ class TreeReader:
         counts = dict(zip(self.class_names, node.counts, strict=True))
         return Summary(sum(node.counts), counts, probabilities, top[0] if len(top) == 1 else None)
 
+    def _turns(self, end: int) -> dict[int, list[tuple[Split, int]]]:
+        """By feature, the branches taken by an applicant who ends at this node. The last may be STOP."""
+        turns = defaultdict(list)
+        for above, below in pairwise([*self.tree.path_to(end), None]):
+            if above is not None and (split := self.tree.nodes[above].split):
+                branch = STOP if below is None else self.tree.nodes[above].children.index(below)
+                turns[split.feature].append((split, branch))
+        return turns
+
+    def _stop(self, index: int) -> Condition | None:
+        split = self.tree.nodes[index].split
+        if not split:
+            return None
+        stopping = combined(self.features[split.feature], self._turns(index)[split.feature])
+        return stopping[-1] if stopping else None
+
+    def _premise(self, end: int) -> list[Condition]:
+        """What leads to this end, with nothing that a later condition replaces."""
+        conditions = []
+        steps = {step.feature: step for step in map(self._condition, self.tree.path_to(end)[1:])}
+        for feature, turns in self._turns(end).items():
+            name = self.features[feature]
+            # A lone branch has its condition ready, which matters in a split with thousands of them.
+            conditions += [steps[name]] if len(turns) == 1 and name in steps else combined(name, turns)
+        return conditions
+
     def _condition(self, index: int) -> Condition:
         """What leads from a node's parent to it."""
         if index not in self._conditions:
@@ -117,39 +136,5 @@ class TreeReader:
             values = parent.split.listed(len(parent.children))
             name = self.features[parent.split.feature]
             for branch, child in enumerate(parent.children):
-                self._conditions[child] = _condition(name, parent.split, branch, values[branch])
+                self._conditions[child] = condition_of(name, parent.split, branch, values[branch])
         return self._conditions[index]
-
-
-def _condition(name: str, split: Split, branch: int, own: list[float | str]) -> Condition:
-    blank = split.branch(None) == branch
-    others: list[float | str] = []
-    if split.takes_unlisted(branch):
-        others = [value for value, to in split.routes.items() if to != branch and value is not None]
-    extras = ["blank"] * blank
-    codes: list[float] = []
-    other_codes: list[float] = []
-    op: Operator
-    value: float | str | list[float | str] | None
-    if split.threshold is not None:
-        op, value = ">" if branch else "<=", split.threshold
-        codes, other_codes = list(map(float, own)), list(map(float, others))
-        extras += [f"code {_shown(code)}" for code in codes]
-    elif split.otherwise == branch:
-        op, value = ("not in", others) if others or blank else ("is not blank", None)
-    elif own:
-        op, value = ("=", own[0]) if len(own) == 1 else ("in", own)
-    else:
-        op, value, extras = "is blank", None, []
-    text = f"{name} {op}" if value is None else f"{name} {op} {_shown(value)}"
-    if other_codes:
-        text += f" except {_shown(others)}"
-    if extras:
-        text = f"({' or '.join([text, *extras])})"
-    return Condition(name, op, value, blank, codes, other_codes, text)
-
-
-def _shown(value: float | str | list[float | str]) -> str:
-    if isinstance(value, list):
-        return "{" + ", ".join(map(_shown, value)) + "}"
-    return value if isinstance(value, str) else repr(value).removesuffix(".0")
