@@ -52,10 +52,19 @@ def load(folder: Path, name: str) -> Table:
     return Table([str(number) for number in range(1, dataset.rows + 1)], columns)
 
 
-def five_folds(table: Table, target: str, bad_label: str, algorithm: Algorithm) -> Result:
-    """With the features that the peers had: every column but the target and `ID`."""
+def five_folds(table: Table, target: str, bad_label: str, algorithm: Algorithm, free: bool = False) -> Result:
+    """With the features that the peers had: every column but the target and `ID`.
+
+    Numbers keep the directions found in each fold's training records, unless they are all to be `free`.
+    """
     features = [column.name for column in table.columns if column.name not in (target, "ID")]
-    spec = TrainingSpec(target, bad_labels=[bad_label], algorithm=algorithm, features=features)
+    spec = TrainingSpec(
+        target,
+        bad_labels=[bad_label],
+        algorithm=algorithm,
+        features=features,
+        monotone={"*": "free"} if free else {},
+    )
     order = list(range(len(table.ids)))
     random.Random(0).shuffle(order)
     results = []
@@ -154,9 +163,9 @@ def _print_result(name: str, result: Result) -> None:
     )
 
 
-def _print_accuracy(folder: Path, names: Sequence[str], algorithm: Algorithm) -> None:
+def _print_accuracy(folder: Path, names: Sequence[str], algorithm: Algorithm, free: bool) -> None:
     _print_header(
-        algorithm,
+        f"{algorithm}, every number free" if free else algorithm,
         "Data",
         "Test AUC",
         "Reported AUC",
@@ -168,7 +177,7 @@ def _print_accuracy(folder: Path, names: Sequence[str], algorithm: Algorithm) ->
     )
     results = []
     for name in names:
-        results.append(five_folds(load(folder, name), *DATA_SETS[name], algorithm))
+        results.append(five_folds(load(folder, name), *DATA_SETS[name], algorithm, free))
         _print_result(name, results[-1])
     _print_result("**Mean**", _mean(results))
     gap = fmean(abs(result.reported_auc - result.test_auc) for result in results)
@@ -194,7 +203,9 @@ def main() -> None:
         parser.error("set LOANLEAF_TEST_DATA to the folder that holds the public credit data")
     if names := [name for name in arguments.data if name in DATA_SETS]:
         for algorithm in arguments.algorithm:
-            _print_accuracy(Path(folder), names, algorithm)
+            _print_accuracy(Path(folder), names, algorithm, free=False)
+            if algorithm == "forest":
+                _print_accuracy(Path(folder), names, algorithm, free=True)
     if LEAKY_SET in arguments.data:
         _print_leaks(Path(folder), arguments.algorithm)
 

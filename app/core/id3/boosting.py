@@ -74,11 +74,7 @@ class Booster:
     def __init__(self, coded: CodedSample, additive_share: float) -> None:
         self._codings = coded.codings
         self.learning = self.records = coded.records_between(0, coded.size)
-        features = [
-            CodedFeature(coded.codes(coding.feature), coding.size, coding.ordered, coding.direction)
-            for coding in coded.codings
-        ]
-        score = fit_score(features, coded.source.labels)
+        score = fit_score([_coded_feature(coded, coding) for coding in coded.codings], coded.source.labels)
         good, bad = self.records.counts
         mean = log((bad + 0.5) / (good + 0.5))
         self.base = round(UNIT * (mean + additive_share * (score.base - mean)))
@@ -166,6 +162,12 @@ class Booster:
             for masks in self.records.numbering.masks(coding)
         ]
         return list(zip(*by_class, strict=True))
+
+
+def _coded_feature(coded: CodedSample, coding: Coding) -> CodedFeature:
+    codes = coded.codes(coding.feature)
+    has_one_code = codes.count(codes[0]) == len(codes)
+    return CodedFeature(codes, coding.size, coding.ordered, coding.direction, is_ignored=has_one_code)
 
 
 def _branches(split: Split, branches: int, coding: Coding, masks: Sequence[RecordSet]) -> list[RecordSet]:
