@@ -58,7 +58,7 @@ ACCESS = {
         *(f"POST {MODEL}/{part}" for part in ("versions", "datasets", "backtests")),
         *(
             f"GET {VERSION}{part}"
-            for part in ("", "/report", "/tree", "/tree.svg", "/rules", "/distances", "/export")
+            for part in ("", "/report", "/tree", "/tree.svg", "/rules", "/distances", "/points", "/export")
         ),
         "POST /v1/predictions/{prediction_id}/replay",
         *(
