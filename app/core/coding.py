@@ -104,13 +104,15 @@ def row_coder(coders: Sequence[Coder]) -> Callable[[Row], list[int]]:
     )
 
 
-def by_value(values: Sequence[Any], ids: Sequence[str], rare_below: int, most: int | None = None) -> Coder:
-    """A code for each value that is common enough, up to the `most` commonest."""
+def by_value(
+    values: Sequence[Any], ids: Sequence[str], rare_below: int, max_values: int | None = None
+) -> Coder:
+    """A code for each value that is common enough, up to the `max_values` commonest."""
     counts = Counter(values)
     del counts[None]
     common = sorted(value for value, count in counts.items() if count >= rare_below)
-    if most is not None and len(common) > most:
-        return Coder(sorted(sorted(common, key=lambda value: -counts[value])[:most]), many_rare=True)
+    if max_values is not None and len(common) > max_values:
+        return Coder(sorted(sorted(common, key=lambda value: -counts[value])[:max_values]), many_rare=True)
     if len(counts) - len(common) >= MANY_RARE:
         return Coder(common, many_rare=True)
     few_rare = [

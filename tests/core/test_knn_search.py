@@ -54,7 +54,7 @@ class TestSearch:
     @pytest.mark.parametrize("block", [4, 16, 1000])
     @pytest.mark.parametrize("metric", ["overlap", "gower"])
     def test_neighbours_and_votes_are_those_of_a_naive_search(self, metric, block, monkeypatch):
-        monkeypatch.setattr(fitting, "PLAIN_BLOCK", block)
+        monkeypatch.setattr(fitting, "RECORDS_PER_PLAIN_BLOCK", block)
         rng = random.Random(block)
         for _ in range(40):
             sample, queries = random_table(rng)
@@ -115,6 +115,6 @@ class TestSearch:
         rows = rows_of(applicants)[:60]
         for model in map(tuned, METRICS):
             expected = [model.estimate(row, 0.3) for row in rows]
-            monkeypatch.setattr(search, "CACHE_BYTES", 20_000)
+            monkeypatch.setattr(search, "MAX_CACHE_BYTES", 20_000)
             with ThreadPoolExecutor(4) as pool:
                 assert list(pool.map(reloaded(model).estimate, rows, [0.3] * 60)) == expected

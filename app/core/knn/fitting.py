@@ -9,16 +9,16 @@ from app.core.coding import Coder
 from app.core.knn import tuning
 from app.core.knn.codes import Codes
 from app.core.knn.learned import LearnedEffects
-from app.core.knn.metrics import LEARNED_FROM, Metric, make_coder, plain_metric
+from app.core.knn.metrics import MAX_RECORDS_LEARNED_FROM, Metric, make_coder, plain_metric
 from app.core.knn.model import Neighbours
 from app.core.knn.params import check_params, invalid
-from app.core.knn.search import Records
+from app.core.knn.search import CodedRecords
 from app.core.learner import RARE_BELOW, Params, Preset, Progress, Sample
 from app.core.risk_score import CodedFeature
 
 TEXTBOOK_K = 3
 # Without risk blocks every block is searched. At this size a search's planes stay in the processor's cache.
-PLAIN_BLOCK = 2**18
+RECORDS_PER_PLAIN_BLOCK = 2**18
 
 
 def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> Neighbours:
@@ -29,8 +29,8 @@ def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> N
         coders.append(coder)
         columns.append(Codes.pack(coder.code_all(column.values)))
         progress(0.3 * len(coders) / len(sample.features))
-    records = Records(sample.ids, Codes.pack(sample.labels), columns)
-    head = records.take(range(min(len(sample.ids), LEARNED_FROM)))
+    records = CodedRecords(sample.ids, Codes.pack(sample.labels), columns)
+    head = records.take(range(min(len(sample.ids), MAX_RECORDS_LEARNED_FROM)))
     build = partial(_build, sample, coders, _metric_maker(settings["metric"], coders, head, sample))
     progress(0.5)
     if preset == "auto":
@@ -59,7 +59,7 @@ def _settings(sample: Sample, preset: Preset, params: Params) -> Params:
 
 
 def _metric_maker(
-    name: str, coders: Sequence[Coder], head: Records, sample: Sample
+    name: str, coders: Sequence[Coder], head: CodedRecords, sample: Sample
 ) -> Callable[[float, int], Metric]:
     """The metric for a risk weight and a number of records."""
     if name != "learned":
@@ -72,7 +72,7 @@ def _metric_maker(
 
 
 def _tuned(
-    given: Params, head: Records, build: Callable[[Params, Records], Neighbours], progress: Progress
+    given: Params, head: CodedRecords, build: Callable[[Params, CodedRecords], Neighbours], progress: Progress
 ) -> Params:
     variants = [given]
     if given["metric"] == "learned" and "risk_weight" not in given:
@@ -92,7 +92,7 @@ def _build(
     coders: Sequence[Coder],
     make_metric: Callable[[float, int], Metric],
     settings: Params,
-    records: Records,
+    records: CodedRecords,
 ) -> Neighbours:
     metric = make_metric(settings.get("risk_weight", 1.0), len(records.ids))
     directions = [sample.monotone.get(column.name) for column in sample.features]
@@ -100,7 +100,7 @@ def _build(
     return Neighbours(settings, coders, metric, blocks, sample.classes, sample.credit, directions)
 
 
-def _blocks(metric: Metric, records: Records) -> list[Records]:
+def _blocks(metric: Metric, records: CodedRecords) -> list[CodedRecords]:
     count = len(records.ids)
     if axis := metric.axis:
         scores = axis.score.score_all(records.unpack())
@@ -111,6 +111,6 @@ def _blocks(metric: Metric, records: Records) -> list[Records]:
             for position, score in enumerate(scores):
                 homes[bisect_right(axis.cuts, score)].append(position)
             return [records.take(positions) for positions in homes]
-    blocks = -(-count // PLAIN_BLOCK)
+    blocks = -(-count // RECORDS_PER_PLAIN_BLOCK)
     ends = [count * block // blocks for block in range(blocks + 1)]
     return [records.take(range(start, stop)) for start, stop in pairwise(ends)]

@@ -13,7 +13,7 @@ from app.core.risk_score import RiskScore
 
 GOWER_STEPS = 128
 # Bands, effects and settings are learned from this many records, which are a fair sample of the rest.
-LEARNED_FROM = 40_000
+MAX_RECORDS_LEARNED_FROM = 40_000
 LEARNED_BANDS = 24
 
 
@@ -68,7 +68,7 @@ def make_coder(sample: Sample, position: int, metric: str, rare_below: int) -> C
         return by_value(column.values, sample.ids, rare_below=1)
     if metric == "gower":
         return by_range(column.values, special, GOWER_STEPS)
-    return by_rank(column.values[:LEARNED_FROM], special, LEARNED_BANDS)
+    return by_rank(column.values[:MAX_RECORDS_LEARNED_FROM], special, LEARNED_BANDS)
 
 
 def plain_metric(coders: Sequence[Coder], name: str) -> Metric:

@@ -12,7 +12,7 @@ from app.core.explanation import Explanation, Neighbour
 from app.core.impacts import Impacts
 from app.core.knn import reasons
 from app.core.knn.metrics import Metric
-from app.core.knn.search import Found, Index, Records, nearest_among, rings
+from app.core.knn.search import CodedRecords, Found, Index, nearest_among, rings
 from app.core.knn.voting import Vote
 from app.core.learner import BAD, DEFAULT_SCALE, GOOD, Estimate, Params
 from app.core.logistic import logistic
@@ -35,7 +35,7 @@ class Neighbours:
         params: Params,
         coders: Sequence[Coder],
         metric: Metric,
-        blocks: Sequence[Records],
+        blocks: Sequence[CodedRecords],
         classes: int,
         credit: bool,
         directions: Sequence[int | None],
@@ -200,7 +200,7 @@ def load(data: dict[str, Any]) -> Neighbours:
         data["params"],
         [Coder(**coder) for coder in data["coders"]],
         Metric.load(data["metric"]),
-        [Records.load(block) for block in data["blocks"]],
+        [CodedRecords.load(block) for block in data["blocks"]],
         data["classes"],
         data["credit"],
         # Format 1 has neither directions nor best effects.

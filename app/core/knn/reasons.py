@@ -9,7 +9,7 @@ from typing import Any
 from app.core.coding import FIRST_VALUE, Coder
 from app.core.impacts import MAX_REASONS, NEGLIGIBLE, Impacts, ranked
 from app.core.knn.planes import smallest
-from app.core.knn.search import CACHED_CODES, Index
+from app.core.knn.search import MAX_CACHED_CODES, Index
 from app.core.learner import BAD
 from app.core.logistic import logistic
 from app.core.risk_score import RiskScore
@@ -92,9 +92,9 @@ class BadRates(dict[int, float]):
 
     def __missing__(self, code: int) -> float:
         block = self._block
-        _, near = smallest(block.ready[self._position][code], block.size // 20 + 1, block.everyone)
+        _, near = smallest(block.caches[self._position][code], block.size // 20 + 1, block.everyone)
         rate = (near & block.by_class[BAD]).bit_count() / max(near.bit_count(), 1)
-        if len(self) < CACHED_CODES:
+        if len(self) < MAX_CACHED_CODES:
             self[code] = rate
         return rate
 

@@ -16,18 +16,18 @@ from app.core.knn.codes import Codes
 from app.core.knn.planes import Planes, add, ascending, at_most, equal, smallest, subtract
 from app.core.knn.terms import Compared, Term
 
-CACHE_BYTES = 128 * 2**20
+MAX_CACHE_BYTES = 128 * 2**20
 # So that one column with a code for every record cannot take the whole cache.
-CACHED_CODES = 512
+MAX_CACHED_CODES = 512
 MAX_COMBINATIONS = 256
 # How many of a block's records show which codes are in use.
-_GLANCE = 1000
+_RECORDS_SAMPLED = 1000
 
 # The positions of the terms whose planes are added in advance.
 Groups = Sequence[Sequence[int]]
 
 
-class Records(NamedTuple):
+class CodedRecords(NamedTuple):
     """The stored form of a block: a column of codes for each term."""
 
     ids: Sequence[str]
@@ -35,7 +35,7 @@ class Records(NamedTuple):
     columns: Sequence[Codes]
 
     @classmethod
-    def load(cls, data: dict[str, Any]) -> "Records":
+    def load(cls, data: dict[str, Any]) -> "CodedRecords":
         return cls(data["ids"], Codes.load(data["labels"]), [Codes.load(codes) for codes in data["columns"]])
 
     def to_data(self) -> dict[str, Any]:
@@ -45,23 +45,25 @@ class Records(NamedTuple):
     def unpack(self) -> list[Sequence[int]]:
         return [codes.unpack() for codes in self.columns]
 
-    def take(self, positions: Sequence[int]) -> "Records":
+    def take(self, positions: Sequence[int]) -> "CodedRecords":
         ids = [self.ids[position] for position in positions]
-        return Records(ids, self.labels.take(positions), [codes.take(positions) for codes in self.columns])
+        return CodedRecords(
+            ids, self.labels.take(positions), [codes.take(positions) for codes in self.columns]
+        )
 
-    def without(self, erased: Container[str]) -> "Records":
+    def without(self, erased: Container[str]) -> "CodedRecords":
         kept = [id_ not in erased for id_ in self.ids]
         if all(kept):
             return self
         ids = [id_ for id_ in self.ids if id_ not in erased]
-        return Records(ids, self.labels.keep(kept), [codes.keep(kept) for codes in self.columns])
+        return CodedRecords(ids, self.labels.keep(kept), [codes.keep(kept) for codes in self.columns])
 
 
-class _Allowance:
-    """The memory that one model may still spend on ready planes."""
+class _MemoryBudget:
+    """The memory that one model may still spend on cached planes."""
 
     def __init__(self) -> None:
-        self._left = CACHE_BYTES
+        self._left = MAX_CACHE_BYTES
         self._lock = Lock()
 
     def spend(self, planes: Planes) -> bool:
@@ -73,26 +75,31 @@ class _Allowance:
             return True
 
 
-class _ReadyPlanes(dict[Any, Planes]):
+class _PlaneCache(dict[Any, Planes]):
     """Distances to a block's records, by the applicant's code for one term or codes for several.
 
     Threads that miss together work out the same planes, so it does not matter whose are kept.
     """
 
-    def __init__(self, measure: Callable[[Any], Planes], allowance: _Allowance) -> None:
+    def __init__(self, measure: Callable[[Any], Planes], budget: _MemoryBudget) -> None:
         self._measure = measure
-        self._allowance = allowance
+        self._budget = budget
 
     def __missing__(self, key: Any) -> Planes:
         planes = tuple(self._measure(key))
-        if len(self) < CACHED_CODES and self._allowance.spend(planes):
+        if len(self) < MAX_CACHED_CODES and self._budget.spend(planes):
             self[key] = planes
         return planes
 
 
-class Block:
+class SearchBlock:
     def __init__(
-        self, records: Records, terms: Sequence[Term], groups: Groups, classes: int, allowance: _Allowance
+        self,
+        records: CodedRecords,
+        terms: Sequence[Term],
+        groups: Groups,
+        classes: int,
+        budget: _MemoryBudget,
     ) -> None:
         self.size = len(records.ids)
         self.everyone = everyone(self.size)
@@ -100,36 +107,36 @@ class Block:
         self.columns = records.columns
         label_planes = records.labels.planes()
         self.by_class = [equal(label_planes, label, self.everyone) for label in range(classes)]
-        self.ready = [
-            _ReadyPlanes(partial(term.measure, column=Compared(codes)), allowance)
+        self.caches = [
+            _PlaneCache(partial(term.measure, column=Compared(codes)), budget)
             for term, codes in zip(terms, self.columns, strict=True)
         ]
         self._keys = [itemgetter(*group) for group in groups]
         self._sums = [
-            _ReadyPlanes(partial(_summed, key(self.ready)), allowance) if group[1:] else key(self.ready)
+            _PlaneCache(partial(_summed, key(self.caches)), budget) if group[1:] else key(self.caches)
             for group, key in zip(groups, self._keys, strict=True)
         ]
         # Ids are seldom read, and take a fifth of the memory as one text.
         self._ids = json.dumps(list(records.ids))
 
-    def records(self) -> Records:
-        return Records(json.loads(self._ids), self.labels, self.columns)
+    def records(self) -> CodedRecords:
+        return CodedRecords(json.loads(self._ids), self.labels, self.columns)
 
     def measure(self, codes: Sequence[int]) -> Planes:
         return add(map(getitem, self._sums, map(call, self._keys, repeat(codes))))
 
 
-def _summed(ready: Sequence[_ReadyPlanes], codes: Sequence[int]) -> Planes:
-    return add(map(getitem, ready, codes))
+def _summed(caches: Sequence[_PlaneCache], codes: Sequence[int]) -> Planes:
+    return add(map(getitem, caches, codes))
 
 
-def _grouped(blocks: Sequence[Records]) -> Groups:
+def _grouped(blocks: Sequence[CodedRecords]) -> Groups:
     """Terms with so few codes between them that their sum can be kept for every combination."""
     # The sums may take half of the cache, at about a bit for each record, term and combination.
     bits = sum(len(block.ids) * len(block.columns) for block in blocks)
-    most = min(MAX_COMBINATIONS, 4 * CACHE_BYTES // max(bits, 1))
+    most = min(MAX_COMBINATIONS, 4 * MAX_CACHE_BYTES // max(bits, 1))
     columns = max(blocks, key=lambda block: len(block.ids)).columns
-    variety = [len(set(codes.take(range(_GLANCE)).unpack())) for codes in columns]
+    variety = [len(set(codes.take(range(_RECORDS_SAMPLED)).unpack())) for codes in columns]
     groups: list[list[int]] = []
     for term in sorted(range(len(columns)), key=variety.__getitem__):
         if groups and prod(variety[at] for at in (*groups[-1], term)) <= most:
@@ -142,14 +149,14 @@ def _grouped(blocks: Sequence[Records]) -> Groups:
 class Measured(NamedTuple):
     """A block's records lie at `floor` plus their number in `planes`."""
 
-    block: Block
+    block: SearchBlock
     floor: int
     planes: Planes
 
     def swap(self, position: int, old: int, new: int) -> "Measured":
         """The distances from an applicant who differs in one code."""
-        ready = self.block.ready[position]
-        return self._replace(planes=add([subtract(self.planes, ready[old]), ready[new]]))
+        cache = self.block.caches[position]
+        return self._replace(planes=add([subtract(self.planes, cache[old]), cache[new]]))
 
 
 # Some of a block's records, with their distances.
@@ -159,9 +166,11 @@ Found = tuple[Measured, RecordSet]
 class Index:
     """Each block of difference adds `step` to a distance, which gives every block a lower bound."""
 
-    def __init__(self, blocks: Sequence[Records], terms: Sequence[Term], classes: int, step: int) -> None:
-        allowance, groups = _Allowance(), _grouped(blocks)
-        self.blocks = [Block(records, terms, groups, classes, allowance) for records in blocks]
+    def __init__(
+        self, blocks: Sequence[CodedRecords], terms: Sequence[Term], classes: int, step: int
+    ) -> None:
+        budget, groups = _MemoryBudget(), _grouped(blocks)
+        self.blocks = [SearchBlock(records, terms, groups, classes, budget) for records in blocks]
         self.classes = classes
         self._visits = [
             sorted(

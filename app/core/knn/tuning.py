@@ -12,7 +12,7 @@ from app.core.knn.search import rings
 from app.core.knn.voting import distance_weights, share
 from app.core.learner import Params
 
-PROBES = 1500
+RECORDS_LEFT_OUT = 1500
 # Quickest to search first.
 RISK_WEIGHTS = (1.0, 0.3, 0.0)
 K_BY_WEIGHTING = {"uniform": (1, 3, 7, 15, 31, 63, 127, 255), "distance": (3, 7, 15)}
@@ -24,11 +24,11 @@ CLEAR_LEAD = 2.0
 
 class Trial(NamedTuple):
     params: Params
-    # Weighted log loss, for each probe.
+    # Weighted log loss, for each record left out.
     losses: Sequence[float]
 
 
-class _Probe(NamedTuple):
+class _LeftOut(NamedTuple):
     """The other records around one record, by distance: how many there are, and how many share its class."""
 
     distances: Sequence[int]
@@ -59,12 +59,12 @@ def try_votes(
         if given.get("weighting", weighting) == weighting
     }
     most = max(map(max, choices.values()))
-    probes = [
-        _probe(model, [codes[at] for codes in columns], labels[at], most, weight)
-        for at, weight in _probe_positions(labels)
+    left_out = [
+        _leave_out(model, [codes[at] for codes in columns], labels[at], most, weight)
+        for at, weight in _positions_to_leave_out(labels)
     ]
     for weighting, ks in choices.items():
-        trials = (trial for k in ks for trial in _try_smoothing(probes, k, weighting, given))
+        trials = (trial for k in ks for trial in _try_smoothing(left_out, k, weighting, given))
         yield min(trials, key=lambda trial: fsum(trial.losses))
 
 
@@ -80,17 +80,17 @@ def choose(trials: Sequence[Trial]) -> Params:
     return best.params
 
 
-def _probe_positions(labels: Sequence[int]) -> Iterator[tuple[int, float]]:
+def _positions_to_leave_out(labels: Sequence[int]) -> Iterator[tuple[int, float]]:
     """As many records of each class as of any other, so that a rare class is heard; each with its weight."""
     by_class: dict[int, list[int]] = {}
     for position, label in enumerate(labels):
         by_class.setdefault(label, []).append(position)
     for positions in by_class.values():
-        chosen = positions[: PROBES // len(by_class) + 1]
+        chosen = positions[: RECORDS_LEFT_OUT // len(by_class) + 1]
         yield from ((position, len(positions) / len(chosen)) for position in chosen)
 
 
-def _probe(model: Neighbours, codes: list[int], label: int, k: int, weight: float) -> _Probe:
+def _leave_out(model: Neighbours, codes: list[int], label: int, k: int, weight: float) -> _LeftOut:
     found, prior = model.search(codes, k + 1)
     # The search finds the record itself too.
     records, agreeing = Counter({0: -1}), Counter({0: -1})
@@ -99,14 +99,14 @@ def _probe(model: Neighbours, codes: list[int], label: int, k: int, weight: floa
         agreeing[distance] += (ring & measured.block.by_class[label]).bit_count()
     distances = sorted(+records)
     counts = [records[d] for d in distances], [agreeing[d] for d in distances]
-    return _Probe(distances, *counts, prior[label], weight)
+    return _LeftOut(distances, *counts, prior[label], weight)
 
 
-def _try_smoothing(probes: Sequence[_Probe], k: int, weighting: str, given: Params) -> Iterator[Trial]:
-    votes = [probe.votes(k, weighting) for probe in probes]
+def _try_smoothing(left_out: Sequence[_LeftOut], k: int, weighting: str, given: Params) -> Iterator[Trial]:
+    votes = [record.votes(k, weighting) for record in left_out]
     for smoothing in [given["smoothing"]] if "smoothing" in given else [k * s for s in SMOOTHING_PER_VOTE]:
         losses = [
-            -probe.weight * log(share(own, total, probe.prior, smoothing) + 1e-6)
-            for probe, (own, total) in zip(probes, votes, strict=True)
+            -record.weight * log(share(own, total, record.prior, smoothing) + 1e-6)
+            for record, (own, total) in zip(left_out, votes, strict=True)
         ]
         yield Trial({"k": k, "weighting": weighting, "smoothing": smoothing, **given}, losses)

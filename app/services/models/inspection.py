@@ -98,20 +98,25 @@ def distances_json(database: Database, name: str, number: int) -> bytes:
 
 
 def input_schema(profile: Profile, title: str) -> dict[str, Any]:
-    """The JSON Schema of an applicant, with the features in the file's order."""
-    features = profile.features_in_file_order
+    """The JSON Schema of an applicant, with the raw fields in the file's order."""
+    features = profile.inputs
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": title,
         "type": "object",
         "properties": {feature.name: _property(feature) for feature in features},
-        "required": [feature.name for feature in features],
+        "required": [feature.name for feature in features if feature.required],
         "examples": [{feature.name: feature.example for feature in features}],
     }
 
 
 def _property(feature: Feature) -> dict[str, Any]:
+    if not feature.is_checked:
+        kind = "number" if feature.is_number else "string"
+        return {"type": [kind, "null"], "description": f"A {feature.format.type}, for a derived field."}
     notes = [] if feature.blanks else ["Training had no blanks here, so null gives a warning."]
+    if not feature.required:
+        notes = ["It has no effect on the score, and may be left out."]
     if not feature.is_number:
         examples = feature.categories[:_MAX_CATEGORY_EXAMPLES]
         return {
