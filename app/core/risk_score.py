@@ -20,7 +20,9 @@ SHRINKING = 8.0
 SMOOTHING = 3.0
 # A strong feature's effects are less likely to be noise. Its penalties are multiplied by
 # USUAL_VARIANCE / (MIN_VARIANCE + the variance of its effects when it is fitted alone).
-USUAL_VARIANCE, MIN_VARIANCE = 0.07, 0.02
+USUAL_VARIANCE, MIN_VARIANCE = 0.1, 0.02
+# That variance counts its largest effect for this share more, as a rare value can be a strong one.
+LARGEST_EFFECT_SHARE = 0.05
 # The first passes take part of each step, so that features which say the same thing share the credit.
 PASSES = (0.3, 0.5, 0.8, 1.0, 1.0, 1.0)
 # In log-odds. A Newton step overshoots where nearly all records are of one class.
@@ -86,8 +88,10 @@ class _Term:
         self._observed = [(group & ones).bit_count() for group in self._groups]
         self._effects = [0] * feature.size
         rate = ones.bit_count() / len(feature.codes)
-        alone = self._newton_step([count * rate for count in self._counts], penalty=0.5)
-        self._penalty = USUAL_VARIANCE / (MIN_VARIANCE + self._mean_square(alone))
+        steps = self._newton_step([count * rate for count in self._counts], penalty=0.5)
+        alone = [min(abs(step), MAX_STEP) for step in steps]
+        variance = self._mean_square(alone) + LARGEST_EFFECT_SHARE * max(alone) ** 2
+        self._penalty = USUAL_VARIANCE / (MIN_VARIANCE + variance)
 
     def improve(self, scores: RunningScores, stride: float) -> None:
         if self._feature.is_ignored:
