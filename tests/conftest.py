@@ -126,8 +126,8 @@ def sqlite_url(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def _single_process(tmp_path_factory):
-    with single_process(tmp_path_factory.mktemp("metrics")):
+def _single_process():
+    with single_process():
         yield
 
 

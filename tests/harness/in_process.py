@@ -11,7 +11,6 @@ from pathlib import Path
 from unittest import mock
 
 import httpx
-import prometheus_client.values
 import pytest
 from anyio.from_thread import start_blocking_portal
 
@@ -49,7 +48,7 @@ async def application(database, is_stopping):
 
 
 @contextmanager
-def single_process(metrics_folder):
+def single_process():
     """Patches the app to start no process, and to wait only as long as one process needs."""
 
     async def in_a_thread(work, args, kwargs):
@@ -67,8 +66,6 @@ def single_process(metrics_folder):
         patch.setattr(writer, "in_a_process", writer.in_a_thread)
         patch.setattr(logs, "write", keep)
         patch.setattr(ttl_cache, "_MOMENT", 0.02)
-        patch.setenv("PROMETHEUS_MULTIPROC_DIR", str(metrics_folder))
-        patch.setattr(prometheus_client.values, "ValueClass", prometheus_client.values.get_value_class())
         yield
 
 

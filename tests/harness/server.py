@@ -26,9 +26,7 @@ def environment(database_url=None, **settings):
     """Settings go by their names in lower case; None leaves one unset."""
     own = {"database_url": database_url, "admin_key": ADMIN_KEY, **settings}
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("LOANLEAF_")}
-    # Both would come from the test run, and the second makes every process compile the package again.
-    for name in ("PROMETHEUS_MULTIPROC_DIR", "PYTHONDONTWRITEBYTECODE"):
-        inherited.pop(name, None)
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # or every process would compile the package again
     return inherited | {
         f"LOANLEAF_{name.upper()}": str(value) for name, value in own.items() if value is not None
     }
