@@ -20,6 +20,8 @@ RISING, FALLING, NO_EFFECT = 1, -1, 0
 BANDS = 24
 # Comparing bands needs no more of a class than this, whatever its share of the sample.
 MAX_RECORDS_PER_CLASS = 20_000
+# A band joins its neighbour unless it holds this many of each class, or would at the overall bad rate.
+MIN_PER_CLASS = 5
 # By how many standard deviations a shape must beat what noise would give it.
 CLEAR_TREND, CLEAR_TURN = 2.5, 4.0
 # The deviance of a few bands has a long tail, so their spread is taken to be that of this many.
@@ -51,9 +53,20 @@ def _quantities(values: Sequence[Any], aside: Collection[float | None]) -> list[
 
 def _bands(good: list[float], bad: list[float]) -> list[Band]:
     edges = quantile_edges(sorted(good + bad), BANDS)
-    up_to = [(bisect_right(good, edge), bisect_right(bad, edge)) for edge in edges]
-    totals = [(0, 0), *up_to, (len(good), len(bad))]
-    return [(high[GOOD] - low[GOOD], high[BAD] - low[BAD]) for low, high in pairwise(totals)]
+    whole = (len(good), len(bad))
+
+    def is_enough(low: Band, high: Band) -> bool:
+        share = (sum(high) - sum(low)) / sum(whole)
+        return all(
+            max(high[label] - low[label], share * whole[label]) >= MIN_PER_CLASS for label in (GOOD, BAD)
+        )
+
+    totals = [(0, 0)]
+    for edge in edges:
+        up_to = (bisect_right(good, edge), bisect_right(bad, edge))
+        if is_enough(totals[-1], up_to) and is_enough(up_to, whole):
+            totals.append(up_to)
+    return [(high[GOOD] - low[GOOD], high[BAD] - low[BAD]) for low, high in pairwise([*totals, whole])]
 
 
 def _direction(bands: list[Band]) -> int | None:

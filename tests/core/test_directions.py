@@ -44,6 +44,14 @@ def test_noise_seldom_shows_a_trend_and_never_a_turn(distinct):
     assert found.count(0) >= 90
 
 
+def test_a_few_records_set_a_direction_only_by_their_defaults():
+    def direction(outcomes):
+        sample = sample_of(("G" * 19 + "B") * 200 + outcomes, arrears=[0] * 4000 + [1] * len(outcomes))
+        return find_directions(sample, ["arrears"])["arrears"]
+
+    assert (direction("G" * 60), direction("GB" * 6)) == (0, 1)
+
+
 def test_only_the_named_numbers_get_a_direction():
     sample = sample_of("GB" * 50, a=[0, 1] * 50, b=[0, 1] * 50, blank=[None] * 100, job=["x", "y"] * 50)
     assert find_directions(sample, ["a", "blank", "job"]) == {"a": 1, "blank": 0}
