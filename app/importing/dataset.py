@@ -18,6 +18,7 @@ from app.importing.columns.conversion import ColumnCells, read_ids, read_values
 from app.importing.columns.distinct import DistinctCells
 from app.importing.columns.inference import infer_type
 from app.importing.columns.raw import RawTable
+from app.importing.columns.scale import refuse_fractions, with_scale
 from app.importing.columns.selection import column_named, in_known_order, kept_columns
 from app.importing.columns.summary import ColumnInfo, ValueCounts, count_values, describe
 from app.importing.formats.archives import unpacked
@@ -106,13 +107,16 @@ def _read(
         cells = ColumnCells(name, table.cells(column), table.where)
         if formats[name].type == "date" and source.counts_days_from_1904:
             cells = replace(cells, cells=list(map(from_1904, cells.cells)))
+        refuse_fractions(name, cells.cells, formats[name])
         if name == id_name:
             format, values = ColumnFormat("text"), read_ids(cells)
         else:
             format, values = read_values(cells, formats[name], clues[name], options, name in types)
         counts = count_values(format.type, values)
         infos.append(
-            describe(name, known[name], counts) if known else _with_scale(describe(name, format, counts))
+            describe(name, known[name], counts)
+            if known
+            else with_scale(describe(name, format, counts), values)
         )
         counted.append(spool.put(tuple(counts), len(counts.keys)))
         pieces.append([spool.put(values[at : at + step], step) for at in range(0, len(values), step)])
@@ -135,9 +139,3 @@ def _inspect(
         ), clues
     clues.strays.clear()  # they are refused, by line, when the column is read
     return ColumnFormat(column_type), clues
-
-
-def _with_scale(info: ColumnInfo) -> ColumnInfo:
-    if info.format.unit or info.min is None or info.max is None or not -1 <= info.min <= info.max <= 1:
-        return info
-    return replace(info, format=replace(info.format, fractions=True))

@@ -13,6 +13,7 @@ from app.importing.blocks import JsonBlock, RecordBlock, TableBlock
 from app.importing.chunks import ColumnChunk, RawRecord, json_chunks, table_chunks
 from app.importing.columns.clues import FIND_CLUES, FormatClues
 from app.importing.columns.conventions import CONVENTION, later_formats
+from app.importing.columns.scale import refuse_fractions
 from app.importing.formats.archives import unpacked
 from app.importing.formats.json_source import JsonSource
 from app.importing.notes import Notes, Skipped
@@ -78,6 +79,10 @@ def read_rows(
             _refuse_nested_table(blocks[0]().records[0], known)
         clues = _clues((fetch() for fetch in blocks), written, known) if differs else {}
         formats = later_formats(known, clues, options, source.decimal)
+        percentages = {fold(name): name for name, format in known.items() if format.above_one}
+        if percentages and blocks and not isinstance(source, JsonSource):  # a JSON number is as it is meant
+            for name, cells in _columns(blocks[0](), percentages):
+                refuse_fractions(name, cells, formats[name])
         yield Rows(formats, rows, notes.skipped, names, source, blocks, set(source.unnamed) - known.keys())
 
 

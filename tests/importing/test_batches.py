@@ -2,7 +2,8 @@ import orjson
 import pytest
 
 from app.core.values import ColumnFormat
-from tests.importing.reading import read_batch, workbook
+from app.errors import InvalidError
+from tests.importing.reading import read, read_batch, refusal, workbook
 
 POINT = {"amount": ColumnFormat("number"), "rate": ColumnFormat("number", unit="%")}
 COMMA = {name: ColumnFormat("number", format.unit, ",") for name, format in POINT.items()}
@@ -45,6 +46,15 @@ def test_a_faulty_json_row_fails_alone():
     values = ["bad", "broken", "bad", "bad", "absent", "bad", (800, None)]
     assert read_batch(f"[{','.join(items)}]", POINT).values == values
     assert read_batch("\n".join([*items, "{oops"]), POINT).values == [*values, "broken"]
+
+
+def test_a_file_of_fractions_is_not_taken_for_tiny_percentages():
+    known, fractions = read("rate\n13.5%\n0%\n80%\n").formats, "rate\n0.135\n0.09\n0.8\n"
+    with pytest.raises(InvalidError, match="seems to hold fractions"):
+        read_batch(fractions, known)
+    assert refusal(fractions, known=known).code == "ambiguous_number"
+    assert read_batch("rate\n0.5\n0.25%\n13.5\n9\n", known).values == [(0.5,), (0.25,), (13.5,), (9,)]
+    assert read_batch(fractions, read("rate\n0.35%\n1.5%\n").formats).values[0] == (0.135,)
 
 
 def test_nan_in_a_file_of_cells_is_a_blank():

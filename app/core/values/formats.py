@@ -28,6 +28,8 @@ class ColumnFormat:
     missing: tuple[str, ...] = ()
     # The numbers have no unit and lie between -1 and 1, so 13.5% is 0.135 on their scale.
     fractions: bool = False
+    # The numbers are percentages and nearly all pass 1, so a file of bare fractions is on another scale.
+    above_one: bool = False
     # For a category of yes and no: its spellings of no and of yes, which the other spellings are read as.
     flag: tuple[str, ...] = ()
 
