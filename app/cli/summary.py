@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from app.cli.common import for_this_command
 from app.core.id3 import Branch, TreeNode
 from app.core.learner import BAD
+from app.core.scorecard.points_table import as_lines
 from app.core.values import as_text
 from app.schemas.training import Version, VersionReport
 from app.services.datasets import catalogue
@@ -39,6 +40,8 @@ def summary(database: Database, version: Version) -> str:
     if version.algorithm == "id3":
         tree, profile = inspection.load_tree(database, version.model, version.version)
         lines += ["", *_tree_lines(tree.describe(profile.classes), version)]
+    elif version.algorithm == "scorecard":
+        lines += ["", *as_lines(inspection.points(database, version.model, version.version))]
     lines += ["", _champion(database, version)]
     return "\n".join(_CONTROL.sub(" ", line) for line in lines)
 

@@ -48,7 +48,7 @@ _Params = Annotated[
         lambda given: given,
         reduce(
             or_,
-            [_params_schema(name) for name, each in ALGORITHMS.items() if hasattr(each.package, "Params")],
+            [_params_schema(name) for name in ALGORITHMS],
         ),
     ),
 ]

@@ -31,3 +31,7 @@ def test_the_summary_counts_good_and_bad_loans_and_lists_what_was_found(summary)
     assert "Derived stretched = debt_ratio >= 50" in text
     assert "Risk rises with: debt_ratio" in text
     assert "Codes income (-9)" in text
+
+
+def test_a_scorecards_summary_has_its_points_table(summary):
+    assert "Points Good Bad Bad rate Base points" in summary("--algorithm", "scorecard")

@@ -7,10 +7,11 @@ from app.core.training import TrainingSpec, train
 from app.errors import InvalidError
 from tests.core.training_tables import values
 
-ALGORITHMS = ["id3", "knn", "forest"]
+ALGORITHMS = ["id3", "scorecard", "knn", "forest"]
 # Given settings spare most tests the time that tuning takes.
 QUICK = {
     "id3": {"min_leaf": 10, "max_leaves": 16, "shrinkage": 30, "guide_trees": 0},
+    "scorecard": {},
     "knn": {"k": 25, "weighting": "uniform", "smoothing": 10, "risk_weight": 1},
     "forest": {"trees": 10, "min_leaf": 5, "max_leaves": 16, "shrinkage": 30, "features_per_node": 2},
 }

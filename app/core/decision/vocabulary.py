@@ -88,6 +88,7 @@ PHRASES = (
     (r"^debt income( ratio)?$", "debt-to-income ratio"),
     (r"^(\w+) to (income|value|limit|price|assets|equity)( ratio)?$", r"\1-to-\2 ratio"),
     (r"^(\w+) due$", r"amount due on the \1"),
+    (r"^credit line age$", "length of credit history"),
     (r"^limit balance$", "credit limit"),
     (r"^all utilisation$", "overall credit utilisation"),
     (r"^(revolving )?utili([sz])ation$", r"\1credit utili\2ation"),

@@ -56,8 +56,8 @@ def _text(feature: Feature, subject: str) -> str:
     counted = subject.removeprefix("number of ")
     if _head_noun(counted) in vocabulary.COUNTED or _MISSED_PAYMENTS.match(counted):
         return f"Too {'many' if rising else 'few'} {counted}."
-    if noun in vocabulary.DURATIONS or subject.endswith("credit line age"):
-        return f"{opening.replace('line age', 'history')} is too {'long' if rising else 'short'}."
+    if noun in vocabulary.DURATIONS:
+        return f"{opening} is too {'long' if rising else 'short'}."
     if noun in vocabulary.PLURAL_AMOUNTS:
         return f"{opening} are too {level}."
     if noun in vocabulary.AMOUNTS or noun == "number":
