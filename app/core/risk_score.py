@@ -24,7 +24,7 @@ USUAL_VARIANCE, MIN_VARIANCE = 0.1, 0.02
 # That variance counts its largest effect for this share more, as a rare value can be a strong one.
 LARGEST_EFFECT_SHARE = 0.05
 # The first passes take part of each step, so that features which say the same thing share the credit.
-PASSES = (0.3, 0.5, 0.8, 1.0, 1.0, 1.0)
+PASSES = (0.4, 0.7, 1.0, 1.0, 1.0)
 # In log-odds. A Newton step overshoots where nearly all records are of one class.
 MAX_STEP = 2.0
 

@@ -23,6 +23,7 @@ class ExportOptions(ScaleChoice):
 
 class Rules(BaseModel):
     rules: list[Rule]
+    stops: list[Rule] = Field(description="For applicants who fit no branch of a node, and get its estimate.")
 
 
 class Distances(BaseModel):

@@ -110,6 +110,11 @@ class TestBands:
     def test_an_edge_parts_any_two_numbers(self, low, high):
         assert low <= roundest(low, high) < high
 
+    def test_a_handful_of_records_cannot_turn_the_points_back(self):
+        outcomes = "G" * 1800 + "B" * 200 + "G" * 200 + "B" * 800 + "G" * 30
+        card = card_of(sample_of(outcomes, late=[0] * 2000 + [2] * 1000 + [8] * 30))
+        assert risk(card, 0.0) < risk(card, 2.0) == risk(card, 8.0)
+
     def test_a_number_that_is_filled_in_only_late_in_a_large_sample_is_still_banded(self):
         card = card_of(sample_of("GB" * 10_100, late=[None] * 20_000 + [0, 5] * 100))
         assert risk(card, 0.0) < 0.2 < 0.8 < risk(card, 5.0)

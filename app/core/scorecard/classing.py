@@ -12,11 +12,13 @@ from app.core.learner import Sample
 
 FINE_BANDS = 48
 # Edges are placed by this many records, which are a fair sample of the rest.
-MAX_RECORDS_SORTED = 20_000
+MAX_RECORDS_SORTED = 10_000
 # To reach a rounder number, an edge may pass this share of the records in the band on either side.
 LEEWAY = 1 / 3
 # Two bands stay apart if merging them would add more than this to the variance of the records' log-odds.
 MERGE_BELOW = 0.0003
+# Where a free number's points turn back, the bands on both sides hold at least this share of the records.
+MIN_TURN_SHARE = 0.02
 
 
 class Group(NamedTuple):
@@ -74,7 +76,20 @@ def merge_alike(groups: Sequence[Group], max_bands: int, records: int) -> list[G
             break
         at = costs.index(min(costs))
         merged[at : at + 2] = [_joined(*merged[at : at + 2])]
+    while (turn := _small_turn(merged, MIN_TURN_SHARE * records)) is not None:
+        merged[turn : turn + 2] = [_joined(*merged[turn : turn + 2])]
     return merged
+
+
+def _small_turn(groups: Sequence[Group], enough: float) -> int | None:
+    """Where the smallest band beside a peak or a trough meets it, if that band has too few records."""
+    beside = [
+        (groups[side].records, min(at, side))
+        for at, (before, own, after) in enumerate(zip(groups, groups[1:], groups[2:], strict=False), 1)
+        if (own.effect - before.effect) * (after.effect - own.effect) < 0
+        for side in (at - 1, at + 1)
+    ]
+    return min(beside)[1] if beside and min(beside)[0] < enough else None
 
 
 def _cost(first: Group, second: Group) -> float:

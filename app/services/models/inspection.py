@@ -52,7 +52,10 @@ def rules_json(database: Database, name: str, number: int, label: str | None) ->
     spelt = {category_key(each): each for each in profile.classes}
     if label is not None and category_key(label) not in spelt:
         raise InvalidError("unknown_label", f"`label` must be one of: {', '.join(profile.classes)}.")
-    return orjson.dumps({"rules": tree.rules(profile.classes, label and spelt[category_key(label)])})
+    label = label and spelt[category_key(label)]
+    return orjson.dumps(
+        {"rules": tree.rules(profile.classes, label), "stops": tree.stop_rules(profile.classes, label)}
+    )
 
 
 def points(database: Database, name: str, number: int, alias: str | None = None) -> PointsTable:
