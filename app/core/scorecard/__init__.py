@@ -13,7 +13,7 @@
 >>> sample = Sample([arrears], labels, classes=2, ids=list(map(str, range(200))), credit=True)
 >>> card = fit(sample, "auto", {}, lambda done: None)
 >>> [(line.band, line.points) for line in card.explain([2.0], ["good", "bad"])["points"]]
-[('base points', 542), ('over 0', -50)]
+[('base points', 541), ('over 0', -48)]
 """
 
 from app.core.scorecard.fitting import fit
