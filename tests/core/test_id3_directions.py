@@ -103,6 +103,18 @@ def test_a_clean_record_is_no_reason_even_where_a_blank_scores_better(algorithm)
     assert [bool(model.estimate([value], 0).impacts) for value in (None, 0.0, 2.0)] == [False, False, True]
 
 
+def test_a_number_is_a_reason_though_a_safer_one_was_never_seen_with_this_grade():
+    grades = list("ABCD" * 100)
+    rates = [{"A": 5, "B": 5, "C": 20, "D": 20}[grade] for grade in grades]
+    rng = random.Random(0)
+    outcomes = [NAMES[rng.random() < {"A": 0, "B": 0.2, "C": 0.7, "D": 1}[grade]] for grade in grades]
+    model = fit(
+        sample_of(outcomes, apr=rates, grade=grades, monotone={"apr": 1}), "auto", **OVERGROWN, guide_trees=0
+    )
+    model.set_reference([[5.0], ["A"]])
+    assert list(dict(model.estimate([20.0, "D"]).impacts)) == [0, 1]
+
+
 @pytest.mark.parametrize("algorithm", [id3, forest])
 def test_importance_is_zero_exactly_for_a_feature_that_moves_no_score(algorithm):
     rng = random.Random(0)

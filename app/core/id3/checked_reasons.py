@@ -1,17 +1,24 @@
 """A tree's reasons under `auto`: a feature is named only if another value of it would lower the risk.
 
-That other value is never a blank or a special code, unless the applicant's own is one. So where a number has
-a direction, only a value on its risky side is named, and never merely because a blank would score better.
+That other value is never a blank or a special code. So where a number has a direction, only a value on its
+risky side is named, and never merely because a blank would score better.
 """
 
 from collections.abc import Sequence
+from itertools import islice
 
+from app.core.bits import members
 from app.core.id3.coding import Coding
 from app.core.id3.reasons import Reference, path_rises
-from app.core.id3.regions import Regions
+from app.core.id3.regions import ANY, Regions
 from app.core.id3.tree import Node, Tree
 from app.core.impacts import Impacts, ranked
 from app.core.learner import BAD
+
+# The share of a node's applicants whom a change must help.
+MOST = 0.75
+# Only a tree far larger than `auto` grows by itself has more.
+MAX_NEIGHBOURS = 200
 
 
 def checked_impacts(tree: Tree, reference: Reference, codings: Sequence[Coding]) -> list[Impacts]:
@@ -43,12 +50,23 @@ class _Checker:
         )
 
     def _fall(self, end: int, feature: int) -> float:
-        """How much safer the first safer leaf is to which another value of this feature leads, or 0."""
-        risk, ordinary = self._risks[end], self._regions.ordinary
-        for other in self._regions.neighbours(end, feature, lambda index: self._lowest[index] < risk):
-            if not self._tree.nodes[other].split and (ordinary(other, feature) or not ordinary(end, feature)):
-                return risk - self._risks[other]
-        return 0.0
+        """How much one other value of this feature would lower the risk of most who end here, or 0.
+
+        Where a new value leads depends on the other features, so each possible end counts by its size.
+        """
+        regions, risk = self._regions, self._risks[end]
+        others = [
+            (regions.ends[other].get(feature, ANY), sum(node.counts), risk - self._risks[other])
+            for other in islice(regions.neighbours(end, feature), MAX_NEIGHBOURS)
+            if not (node := self._tree.nodes[other]).split or node.split.feature != feature
+        ]
+        falls = [0.0]
+        for value in members(regions.ordinary_values[feature]):
+            reached = [(records, fall) for values, records, fall in others if values >> value & 1]
+            total = sum(records for records, _ in reached)
+            if total and sum(records for records, fall in reached if fall > 0) >= MOST * total:
+                falls.append(sum(records * fall for records, fall in reached) / total)
+        return max(falls)
 
     def _riskier_branches(self, end: int) -> dict[int, float]:
         """For an applicant whom no single change would help: where the path left the way to a safer leaf."""

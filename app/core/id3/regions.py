@@ -1,7 +1,7 @@
 """The values that lead to each place in a tree, and where a change in one feature alone can lead."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from app.core.bits import everyone
 from app.core.id3.coding import Coding
@@ -22,11 +22,12 @@ class Regions:
         for _, _, split in tree.forks():
             splits[split.feature].append(split)
         values = {}
-        self._ordinary = {}
+        # By feature, the bits of all values but blanks and special codes.
+        self.ordinary_values: dict[int, int] = {}
         for feature, some in splits.items():
             listed, thresholds = distinctions(some)
             values[feature] = [*stand_ins(thresholds, listed), *(listed - {None}), None]
-            self._ordinary[feature] = everyone(
+            self.ordinary_values[feature] = everyone(
                 len(thresholds) + 1 if codings[feature].ordered else len(listed)
             )
         self._reaching: list[Region] = [{}] * len(tree.nodes)
@@ -47,18 +48,14 @@ class Regions:
 
     def ordinary(self, end: int, feature: int) -> int:
         """The bits of an end's values that are neither blanks nor special codes."""
-        return self.ends[end].get(feature, ANY) & self._ordinary[feature]
+        return self.ends[end].get(feature, ANY) & self.ordinary_values[feature]
 
-    def neighbours(
-        self, end: int, feature: int, worth_entering: Callable[[int], bool] = lambda index: True
-    ) -> Iterator[int]:
+    def neighbours(self, end: int, feature: int) -> Iterator[int]:
         """The other ends at which somebody from this one could arrive, were only this feature different."""
         own = self.ends[end]
         waiting = [0]
         while waiting:
             node = self._nodes[index := waiting.pop()]
-            if not worth_entering(index):
-                continue
             if not node.split:
                 if index != end:
                     yield index
