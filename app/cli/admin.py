@@ -1,8 +1,10 @@
-"""Keys, migrations and the job worker."""
+"""Keys, migrations, copying the database, and the job worker."""
+
+from contextlib import closing
 
 import click
 
-from app.cli.common import as_json, build, open_database
+from app.cli.common import as_json, build, open_database, progress_bar
 
 
 @click.group()
@@ -12,7 +14,7 @@ def keys() -> None:
 
 @keys.command()
 @click.argument("name")
-@click.option("--role", type=click.Choice(["scorer", "analyst", "admin"]), required=True)
+@click.option("--role", type=click.Choice(["scorer", "underwriter", "analyst", "admin"]), required=True)
 @as_json
 def create(name: str, role: str, as_json: bool) -> None:
     """Make a key for the caller NAME, and print it this once."""
@@ -65,3 +67,27 @@ def worker() -> None:
 
     logs.capture_libraries()
     work(open_database())
+
+
+@click.command(name="copy-database")
+@click.argument("url")
+def copy_database(url: str) -> None:
+    """Copy everything into the empty database at URL, and check the copy.
+
+    Stop every server and worker first. A copy that fails or is interrupted leaves the target empty.
+    """
+    from pydantic import SecretStr
+
+    from app.store import copying
+    from app.store.database import Database
+
+    source = open_database()
+    target = Database(source.settings.model_copy(update={"database_url": SecretStr(url)}))
+    with closing(target), progress_bar("Copying") as progress:
+        counts = copying.copy_database(source, target, progress)
+    for table, count in counts.items():
+        click.echo(f"{count:>12,}  {table}")
+    click.echo("The copy is complete and checked. Set LOANLEAF_DATABASE_URL to it, and start the service.")
+
+
+COMMANDS = (keys, migrate, worker, copy_database)

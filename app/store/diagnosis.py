@@ -19,19 +19,19 @@ _ADVICE_BY_SQLSTATE = {
 
 
 @contextmanager
-def naming_the_cause(database: Database) -> Iterator[None]:
+def naming_the_cause(*databases: Database) -> Iterator[None]:
     """Gives the driver's own message, which has no password in it."""
+    faults = (UnavailableError, exc.DBAPIError, *(database.driver.Error for database in databases))
     try:
         yield
-    except (UnavailableError, exc.DBAPIError, database.driver.Error) as error:
+    except faults as error:
         cause = error.__cause__ if isinstance(error, UnavailableError) else error
         cause = getattr(cause, "orig", cause)
         # Further lines quote the statement, or a row.
-        said = " ".join(str(cause).partition("\n")[0].split()).rstrip(".") or type(cause).__name__
+        said = " ".join(str(cause).partition("\n")[0].split()).rstrip(".") or "its lock is held"
         advice = _ADVICE_BY_SQLSTATE.get(getattr(cause, "sqlstate", ""), "Check the database's URL.")
-        raise UnavailableError(
-            "database_unavailable", f"Cannot use {database.file or 'the database'}: {said}. {advice}"
-        ) from error
+        named = " or ".join(str(database.file or "the Postgres database") for database in databases)
+        raise UnavailableError("database_unavailable", f"Cannot use {named}: {said}. {advice}") from error
 
 
 def check_encoding(connection: Connection) -> None:
