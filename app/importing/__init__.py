@@ -13,13 +13,10 @@ from app.importing.notes import FileWarning, Skipped
 from app.importing.options import Limits, ReadOptions
 from app.importing.rows import Rows, read_rows
 
-Dataset = TypedTable
-
 __all__ = [
     "BrokenRow",
     "ColumnChunk",
     "ColumnInfo",
-    "Dataset",
     "FileWarning",
     "Limits",
     "ReadOptions",

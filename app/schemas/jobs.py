@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 from app.schemas.common import Failure
 
 Status = Literal["queued", "running", "ready", "failed"]
+# `collect` makes a dataset from the log.
 JobKind = Literal["import", "append", "collect", "training"]
 
 

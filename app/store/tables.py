@@ -102,9 +102,21 @@ datasets = _numbered(
     # Records past this position belong to an unfinished import, and do not exist yet.
     _required("last_position", Integer),
     *_authorship(),
+    # For each column, its pages in force; see services/datasets/value_index.py.
+    Column("value_index", Json),
+)
+
+value_pages = Table(
+    "value_pages",
+    metadata,
+    Column("dataset_id", ForeignKey("datasets.id"), primary_key=True),
+    Column("id", Text, primary_key=True),
+    # Two JSON arrays: some of a column's values in order, and their counts.
+    _required("content", Text),
 )
 
 # No index on record_id: ids arrive in any order, and keeping one would make large imports superlinear.
+# The value index, which is written in order, finds a record by its id.
 records = Table(
     "records",
     metadata,
@@ -122,6 +134,10 @@ models = _numbered(
     _required("last_version", Integer),
     # A count, by which whoever is indexing the log sees that what it has read is stale.
     _required("log_erasures", Integer, server_default="0"),
+    # Null keeps the log for good.
+    Column("retain_days", Integer),
+    # Retention has deleted rows, of which SQLite's files may still hold copies.
+    _required("needs_purge", Boolean, server_default=false()),
 )
 
 versions = _numbered(
@@ -145,6 +161,18 @@ artifacts = Table(
     metadata,
     Column("version_id", ForeignKey("versions.id"), primary_key=True, autoincrement=False),
     _required("report", Json),
+    # The model, or the start of it; see services/models/artifacts.py.
+    _required("content", LargeBinary),
+)
+
+artifact_parts = Table(
+    "artifact_parts",
+    metadata,
+    Column("version_id", ForeignKey("artifacts.version_id", ondelete="CASCADE"), primary_key=True),
+    # Of the whole artifact, and of the one that an erasure made it from.
+    Column("hash", Text, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("replaces", Text),
     _required("content", LargeBinary),
 )
 

@@ -1,22 +1,26 @@
 """Making a dataset for retraining out of logged applicants whose loans have ended."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
 
 import orjson
+from pydantic import BaseModel
 from sqlalchemy.exc import IntegrityError
 
 from app.core.chunks import in_chunks
-from app.core.table import Value
-from app.core.values import BadValueError, ColumnFormat, cell_reader, fold
+from app.core.table import Row, Value
+from app.core.values import ColumnFormat, fold, read_column
 from app.errors import ConflictError, InvalidError
+from app.importing import count_columns
 from app.schemas.datasets import CollectRequest
 from app.schemas.scoring import VersionChoice
 from app.services.audit_log import ids, reading
+from app.services.audit_log.blocks import Entry
 from app.services.datasets import catalogue, imports, records
-from app.services.datasets.catalogue import DatasetRow
+from app.services.datasets.addition import Addition
+from app.services.datasets.lineage import copied_id, dataset_source, log_source
 from app.services.jobs.queue import Attempt
 from app.services.keys import Caller
 from app.services.models import registry
@@ -28,26 +32,22 @@ from app.store.database import Database
 from app.store.types import now
 
 _ID_COLUMN = "application_id"
+_APPLICANTS_PER_READ = 2000
 
 
-def log_source(model_id: int) -> str:
-    return f"log:{model_id}"
+class FromLogJob(BaseModel):
+    """The payload of a `collect` job."""
+
+    version_id: int
+    include_original: bool
 
 
-def dataset_source(dataset_id: int) -> str:
-    return f"dataset:{dataset_id}"
-
-
-def copied_id(dataset: DatasetRow, record_id: str) -> str:
-    """Row numbers could be mistaken for application ids, so a copy's id says which dataset it counts in."""
-    return record_id if dataset.id_column else f"{dataset.name}/{record_id}"
-
-
-def start_collection(database: Database, name: str, request: CollectRequest, caller: Caller) -> int:
+def start_dataset_from_log(database: Database, name: str, request: CollectRequest, caller: Caller) -> int:
+    """Adds the empty dataset, and gives the id of the job that fills it."""
     version, _ = choose(database, name, VersionChoice(version=request.version))
     catalogue.drop_failed_import(database, request.name)
-    payload = {"version_id": version.id, "include_original": request.include_original}
-    digest = hashlib.sha256(orjson.dumps([payload, now()])).hexdigest()
+    payload = FromLogJob(version_id=version.id, include_original=request.include_original)
+    digest = hashlib.sha256(orjson.dumps([payload.model_dump(), now()])).hexdigest()
     try:
         with database.write() as connection:
             registry.find_model(connection, name, lock=True)
@@ -64,65 +64,76 @@ def start_collection(database: Database, name: str, request: CollectRequest, cal
         ) from None
 
 
-def run_collection(attempt: Attempt) -> None:
-    database = attempt.database
+def run_dataset_from_log(attempt: Attempt) -> None:
+    database, job = attempt.database, FromLogJob(**attempt.payload)
     with database.read() as connection:
-        version = registry.version_by_id(connection, attempt.payload["version_id"])
+        version = registry.version_by_id(connection, job.version_id)
         base = catalogue.by_id(connection, version.dataset_id)
-    formats = {column.name: column.format for column in catalogue.columns_of(base)}
+    formats = {column.name: column.format for column in base.columns}
     id_column = base.id_column or next((name for name in formats if fold(name) == _ID_COLUMN), _ID_COLUMN)
     formats[id_column] = ColumnFormat("text")
-    id_index = list(formats).index(id_column)
-    logged_ids: set[str] = set()
+    addition = Addition.to_new_dataset(attempt, formats, id_column)
+    id_index, size = list(formats).index(id_column), records.rows_per_transaction(len(formats))
 
-    def logged() -> Iterator[list[Value]]:
-        for application_id, row in _logged_rows(database, version, formats):
-            row[id_index] = application_id
-            logged_ids.add(application_id)
-            yield row
-        if not logged_ids:
-            raise InvalidError(
-                "no_outcomes",
-                f"No application has a good or bad outcome yet. "
-                f"Report them with POST /v1/models/{version.model}/outcomes.",
-            )
-
-    def original() -> Iterator[list[Value]]:
-        for chunk in records.read(
-            database, base.id, version.last_position * attempt.payload["include_original"]
-        ):
+    def original() -> Iterator[Row]:
+        for chunk in records.read(database, base.id, version.last_position if job.include_original else 0):
             for record_id, row in zip(chunk.ids, chunk.rows, strict=True):
                 # Where both have a loan, the log has its newer outcome.
-                if (own_id := copied_id(base, record_id)) not in logged_ids:
+                if (own_id := copied_id(base, record_id)) not in addition.positions:
                     row[id_index : id_index + 1] = [own_id]
                     yield row
 
-    chunks = in_chunks(chain(logged(), original()), records.rows_per_transaction(len(formats)))
-    count = max(records.write(attempt, chunks, 0, id_index))
-    columns = records.describe(formats, records.read(database, attempt.dataset_id, count))
-    imports.finish(attempt, columns, count, count, id_column=id_column)
+    def written() -> Iterator[Sequence[Row]]:
+        for rows in (_logged_rows(database, version, formats, id_column), original()):
+            for chunk in in_chunks(rows, size):
+                addition.write(chunk)
+                yield chunk
+            if not addition.rows:
+                raise InvalidError(
+                    "no_outcomes",
+                    f"No application has a good or bad outcome yet. "
+                    f"Report them with POST /v1/models/{version.model}/outcomes.",
+                )
+
+    addition.finish(count_columns([format.type for format in formats.values()], written()))
 
 
 def _logged_rows(
-    database: Database, version: VersionRow, formats: dict[str, ColumnFormat]
-) -> Iterator[tuple[str, list[Value]]]:
-    final, keys = final_keys(version), list(map(fold, formats))
-    target, dated = fold(version.result["target"]), fold(version.request["date_column"] or "")
-    for entry, outcome in reading.latest_applications(database, ids.span(version.model_id)):
-        if entry.application_id and outcome.key in final:
-            sent = {fold(field): cell for field, cell in orjson.loads(entry.applicant).items()}
-            sent[target] = outcome.value
-            if dated and sent.get(dated) is None:
-                sent[dated] = ids.made_at(entry.id).date().isoformat()
-            own = formats | queries.read_formats(entry.block.formats)
-            yield (
-                entry.application_id,
-                [_read(own[name], sent.get(key)) for name, key in zip(formats, keys, strict=True)],
-            )
+    database: Database, version: VersionRow, formats: dict[str, ColumnFormat], id_column: str
+) -> Iterator[Row]:
+    """A record for each application whose loan has ended."""
+    final = final_keys(version)
+    target, dated = version.result["target"], fold(version.request["date_column"] or "")
+    latest = reading.latest_applications(database, ids.span(version.model_id))
+    ended = (each for each in latest if each[0].application_id and each[1].key in final)
+    for stored_formats, alike in groupby(ended, lambda each: each[0].block.formats):
+        own_formats = formats | queries.read_formats(stored_formats)
+        for chunk in in_chunks(alike, _APPLICANTS_PER_READ):
+            entries, outcomes = zip(*chunk, strict=True)
+            sent = _sent_columns(entries, set(map(fold, formats)))
+            sent[fold(target)] = [outcome.value for outcome in outcomes]
+            if dated:
+                sent[dated] = [
+                    ids.made_at(entry.id).date().isoformat() if cell is None else cell
+                    for entry, cell in zip(entries, sent[dated], strict=True)
+                ]
+            # Scoring never checked the columns that were no features; what cannot be read there is blank.
+            columns: list[Sequence[Value]] = [
+                [entry.application_id for entry in entries]
+                if name == id_column
+                else read_column(sent[fold(name)], own_formats[name]).values
+                for name in formats
+            ]
+            yield from zip(*columns, strict=True)
 
 
-def _read(format: ColumnFormat, cell: object) -> Value:
-    """Scoring never checked the columns that were no features; what cannot be read there is blank."""
-    with suppress(BadValueError):
-        return cell_reader(format)(cell)
-    return None
+def _sent_columns(entries: Sequence[Entry], names: set[str]) -> dict[str, list[Any]]:
+    """The applicants' cells for each of these folded names, however each caller spelt the field."""
+    applicants = [orjson.loads(entry.applicant) for entry in entries]
+    columns: dict[str, list[Any]] = {name: [] for name in names}
+    for fields, group in groupby(applicants, tuple):
+        alike = list(group)
+        cells = dict(zip(map(fold, fields), zip(*map(dict.values, alike), strict=True), strict=True))
+        for name, column in columns.items():
+            column += cells.get(name) or [None] * len(alike)
+    return columns

@@ -1,7 +1,7 @@
-"""A dataset's records, read and written in short transactions."""
+"""A dataset's records, read and deleted in short transactions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import orjson
@@ -9,12 +9,8 @@ from sqlalchemy import Connection, delete, func, select
 
 from app.core.learner import Progress
 from app.core.table import Column, Table, Value
-from app.core.values import ColumnFormat, category_key
-from app.importing import count_columns
-from app.importing.columns import summary
+from app.core.values import category_key
 from app.schemas.datasets import DatasetColumn
-from app.services.jobs.queue import Attempt
-from app.store.bulk import insert_rows
 from app.store.database import Database
 from app.store.tables import records
 
@@ -24,14 +20,10 @@ _ROWS_PER_READ = 2000
 
 
 class Chunk(NamedTuple):
+    """Some records, in order."""
+
     ids: Sequence[str]
     rows: list[list[Value]]
-
-    def without(self, record_id: str) -> "Chunk":
-        if record_id in self.ids:
-            at = self.ids.index(record_id)
-            return Chunk([*self.ids[:at], *self.ids[at + 1 :]], self.rows[:at] + self.rows[at + 1 :])
-        return self
 
 
 def rows_per_transaction(columns: int) -> int:
@@ -39,6 +31,7 @@ def rows_per_transaction(columns: int) -> int:
 
 
 def read(database: Database, dataset_id: int, last_position: int) -> Iterator[Chunk]:
+    """The records up to a position."""
     chosen = select(records.c.record_id, records.c.cells).filter_by(dataset_id=dataset_id)
     for start in range(0, last_position, _ROWS_PER_READ):
         span = records.c.position.between(start + 1, min(start + _ROWS_PER_READ, last_position))
@@ -49,29 +42,10 @@ def read(database: Database, dataset_id: int, last_position: int) -> Iterator[Ch
             yield Chunk(ids, orjson.loads(f"[{','.join(cells)}]"))
 
 
-def describe(formats: Mapping[str, ColumnFormat], chunks: Iterable[Chunk]) -> list[DatasetColumn]:
-    counts = count_columns([format.type for format in formats.values()], (chunk.rows for chunk in chunks))
-    return list(map(DatasetColumn.of, map(summary.describe, formats, formats.values(), counts)))
-
-
-def write(
-    attempt: Attempt, chunks: Iterable[Sequence[Sequence[Value]]], after: int, id_index: int | None
-) -> Iterator[int]:
-    """Adds records that do not exist until the dataset's last position covers them. Yields that position."""
-    for rows in chunks:
-        added = [
-            (
-                attempt.dataset_id,
-                position,
-                str(position) if id_index is None else row[id_index],
-                orjson.dumps(row).decode(),
-            )
-            for position, row in enumerate(rows, after + 1)
-        ]
-        with attempt.write() as connection:
-            insert_rows(connection, records, ("dataset_id", "position", "record_id", "cells"), added)
-        after += len(rows)
-        yield after
+def at(connection: Connection, dataset_id: int, position: int) -> list[Value] | None:
+    """The values of the record at that position."""
+    cells = connection.scalar(select(records.c.cells).filter_by(dataset_id=dataset_id, position=position))
+    return None if cells is None else orjson.loads(cells)
 
 
 def delete_some(connection: Connection, dataset_id: int, after: int, columns: int) -> bool:
@@ -92,6 +66,7 @@ def load_table(
     id_column: str | None,
     progress: Progress,
 ) -> Table:
+    """The records up to a position, by column, as training takes them."""
     ids: list[str] = []
     values: list[list[Value]] = [[] for _ in columns]
     # Equal categories share one string, which saves most of their memory.

@@ -4,50 +4,50 @@ The slow part, rebuilding models, is done first; one short transaction then stor
 if something changed meanwhile.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import groupby
-from typing import Any
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete
 
 from app.core.values import as_text
 from app.errors import NotFoundError
 from app.runtime.ttl_cache import wait_out_caches
 from app.services.audit_log import blocks, ids, index, reading
 from app.services.datasets import catalogue
-from app.services.datasets.catalogue import DatasetRow
-from app.services.datasets.from_log import copied_id, dataset_source, log_source
-from app.services.erasure.record_removal import prepare_removal
+from app.services.datasets.lineage import copied_id, copies_of, dataset_source, log_source
+from app.services.datasets.value_index import StaleIndexError
+from app.services.erasure.record_removal import Target, prepare_removal
 from app.services.jobs import queue
 from app.services.keys import Caller
-from app.services.models import registry
+from app.services.models import artifacts, registry
 from app.services.predictions import queries
 from app.store import tables
 from app.store.database import Database
-from app.store.purging import fragments, purge
-
-# The datasets that may hold the person, each with the id that it would know them by.
-Targets = list[tuple[DatasetRow, str]]
+from app.store.purging import purge
 
 
 def erase_record(database: Database, name: str, record_id: str, caller: Caller) -> None:
-    def targets(connection: Connection) -> Targets:
-        copies = _copies_of(connection, dataset_source(catalogue.find_ready(connection, name).id), name)
-        dataset = catalogue.find_ready(connection, name)
-        return [(dataset, record_id), *((copy, copied_id(dataset, record_id)) for copy in copies)]
+    def targets(connection: Connection) -> list[Target]:
+        source = dataset_source(catalogue.find_ready(connection, name).id)
+        copies, dataset = (
+            copies_of(connection, source, lock_with=name),
+            catalogue.find_ready(connection, name),
+        )
+        known_as = [(dataset, record_id), *((copy, copied_id(dataset, record_id)) for copy in copies)]
+        return [Target.of(connection, *each) for each in known_as]
 
-    with _purging(database, record_id) as erased:
-        if not _erase(database, targets, caller, erased):
+    with leaving_nothing(database):
+        if not _erase(database, targets, caller):
             raise NotFoundError("record_not_found", f"`{name}` has no record with that id.")
 
 
 def erase_application(database: Database, name: str, application_id: str, caller: Caller) -> None:
-    application_id = as_text(application_id)
     with database.read() as connection:
         registry.find_model(connection, name)
-    with _purging(database, application_id) as erased:
-        if not _erase_logged(database, name, application_id, None, caller, erased):
+    with leaving_nothing(database):
+        if not _erase_logged(database, name, as_text(application_id), None, caller):
             raise NotFoundError("application_not_found", f"`{name}` has no logged application with that id.")
 
 
@@ -55,35 +55,43 @@ def erase_prediction(database: Database, prediction_id: str, caller: Caller) -> 
     with database.read() as connection:
         entry = queries.find(connection, prediction_id, caller)
         name = registry.version_by_id(connection, entry.block.version_id).model
-    with _purging(database, entry.application_id or "") as erased:
-        _erase_logged(database, name, entry.application_id, prediction_id, caller, erased)
+    with leaving_nothing(database):
+        _erase_logged(database, name, entry.application_id, prediction_id, caller)
+
+
+def delete_thoroughly(database: Database, delete: Callable[..., None], *names: object) -> None:
+    """Calls `delete(database, *names)`, and leaves as little behind as an erasure does."""
+    with leaving_nothing(database):
+        delete(database, *names)
 
 
 @contextmanager
-def _purging(database: Database, person_id: str) -> Iterator[set[bytes]]:
-    """Gives a set for the erased values. Purges even if nothing is found, to complete a call cut short."""
-    erased = {person_id.encode()}
+def leaving_nothing(database: Database) -> Iterator[None]:
+    """Clears what the block's deletions leave, even if it finds nothing: that completes a call cut short."""
     try:
-        yield erased
-    finally:
-        catalogue.clear_deleted(database)
-        purge(database, erased)
-    wait_out_caches()
+        yield
+    except NotFoundError:
+        _clear_remains(database)
+        raise
+    _clear_remains(database)
+
+
+def _clear_remains(database: Database) -> None:
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(wait_out_caches)
+        artifacts.discard_replaced(database)
+        if not catalogue.clear_deleted(database):
+            purge(database)
 
 
 def _erase_logged(
-    database: Database,
-    name: str,
-    application_id: str | None,
-    prediction_id: str | None,
-    caller: Caller,
-    erased: set[bytes],
+    database: Database, name: str, application_id: str | None, prediction_id: str | None, caller: Caller
 ) -> bool:
     """Of the log, that one prediction or else all of the application's."""
 
-    def targets(connection: Connection) -> Targets:
-        copies = _copies_of(connection, log_source(registry.find_model(connection, name, lock=True)))
-        return [(copy, application_id) for copy in copies if application_id]
+    def targets(connection: Connection) -> list[Target]:
+        copies = copies_of(connection, log_source(registry.find_model(connection, name, lock=True)))
+        return [Target.of(connection, copy, application_id) for copy in copies if application_id]
 
     def leave_tombstones(connection: Connection) -> bool:
         model_id = registry.find_model(connection, name)
@@ -96,7 +104,6 @@ def _erase_logged(
         entries = [entry for entry in found if not entry.erased_at]
         for block, group in groupby(entries, lambda entry: entry.block):
             blocks.leave_tombstones(connection, block, {entry.id for entry in group})
-            erased.update(fragments(block.applicants), fragments(block.answers))
         index.forget(connection, model_id, entries)
         if application_id and not any(reading.matching(connection, own)):
             connection.execute(
@@ -104,54 +111,31 @@ def _erase_logged(
             )
         return bool(entries)
 
-    return _erase(database, targets, caller, erased, leave_tombstones)
+    return _erase(database, targets, caller, leave_tombstones)
 
 
 def _erase(
     database: Database,
-    find_targets: Callable[[Connection], Targets],
+    find_targets: Callable[[Connection], list[Target]],
     caller: Caller,
-    erased: set[bytes],
     also: Callable[[Connection], bool] = lambda connection: False,
 ) -> bool:
-    """Whether anything was there to erase."""
+    """Takes the person out of the targets, and calls `also` in that transaction. Whether they were found."""
     while True:
         with database.read() as connection:
-            before = _state(connection, find_targets(connection))
-        changes = [
-            prepare_removal(database, dataset, record_id, ready) for dataset, record_id, ready in before
-        ]
-        with database.write() as connection:
             targets = find_targets(connection)
-            queue.restart_jobs_on(
-                connection, [change.dataset.id for change in changes if change.affects_jobs]
-            )
-            if _state(connection, targets) == before:
-                for change in changes:
-                    change.store(connection, caller)
-                    erased.update(map(str.encode, change.lost_values))
-                return also(connection) or any(change.figures for change in changes)
-
-
-def _copies_of(connection: Connection, source: str, original: str | None = None) -> list[DatasetRow]:
-    """Locks them and the original in one order, as two datasets can each be a copy of the other."""
-    listed = connection.execute(select(*tables.datasets.c["id", "name", "sources"]).order_by("id")).all()
-    for each in listed:
-        if source in each.sources or each.name == original:
-            catalogue.lock(connection, each.name)
-    return [catalogue.by_id(connection, each.id) for each in listed if source in each.sources]
-
-
-def _state(connection: Connection, targets: Targets) -> list[tuple[DatasetRow, str, Sequence[Any]]]:
-    versions = tables.versions
-    ready = select(*versions.c["id", "last_position", "artifact_hash", "erasures"]).order_by("id")
-    ready = ready.where(versions.c.artifact_hash.is_not(None))
-    stored = select(tables.datasets)
-    return [
-        (
-            connection.execute(stored.filter_by(id=dataset.id)).one(),
-            record_id,
-            connection.execute(ready.filter_by(dataset_id=dataset.id)).all(),
-        )
-        for dataset, record_id in targets
-    ]
+        try:
+            removals = [prepare_removal(database, target) for target in targets]
+        except (StaleIndexError, NotFoundError):
+            with database.read() as connection:
+                if find_targets(connection) == targets:
+                    raise
+            continue
+        with database.write() as connection:
+            # The first call takes the locks, and the second sees what a job stored before it was stopped.
+            find_targets(connection)
+            queue.restart_jobs_on(connection, [each.dataset.id for each in removals if each.affects_jobs])
+            if find_targets(connection) == targets:
+                for removal in removals:
+                    removal.store(connection, caller)
+                return also(connection) or any(removal.figures for removal in removals)

@@ -1,16 +1,17 @@
 """Taking one record out of a dataset and out of the versions trained on it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
 
-import orjson
 from sqlalchemy import Connection, delete, select, update
 
 from app.core.serving.forgetting import Lost, forget
+from app.core.table import Row
 from app.core.values import as_text
-from app.services.datasets import catalogue, records
+from app.importing import ValueCounts, value_key
+from app.services.datasets import records, value_index
 from app.services.datasets.catalogue import DatasetRow
+from app.services.datasets.value_index import StaleIndexError, ValueIndex
 from app.services.keys import Caller
 from app.services.models import artifacts
 from app.services.models.artifacts import Packed
@@ -22,68 +23,129 @@ _ERASED_ERROR = {
     "code": "erased",
     "detail": "The job failed. Its message went with an erasure, as it may quote a record.",
 }
+_MAX_POSITION_DIGITS = 9
+
+
+class ReadyVersion(NamedTuple):
+    """What an erasure needs of a version that has a model."""
+
+    id: int
+    last_position: int
+    artifact_hash: str
+    erasures: list[dict[str, Any]]
+
+
+class Target(NamedTuple):
+    """A dataset that may hold the person, its id for them, and the versions trained on it."""
+
+    dataset: DatasetRow
+    record_id: str
+    versions: list[ReadyVersion]
+
+    @classmethod
+    def of(cls, connection: Connection, dataset: DatasetRow, record_id: str) -> "Target":
+        versions = tables.versions
+        ready = select(*versions.c[ReadyVersion._fields]).filter_by(dataset_id=dataset.id).order_by("id")
+        found = connection.execute(ready.where(versions.c.artifact_hash.is_not(None)))
+        # A running job's progress is no change to the dataset.
+        steady = dataset.model_copy(update={"status": "ready", "progress": 1.0, "error": None})
+        return cls(steady, record_id, [ReadyVersion(*each) for each in found])
 
 
 @dataclass
 class Removal:
-    """Worked out, and not yet stored. `figures` are the dataset's new ones, if it holds the record."""
+    """A record's removal, worked out and not yet stored."""
 
     dataset: DatasetRow
-    positions: Sequence[int]
-    figures: dict[str, Any]
-    rebuilt: list[tuple[Any, Packed]]
-    lost_values: Sequence[str] = ()
+    # Where the record is, also among those that an unfinished job has written.
+    positions: list[int]
+    # The rest is set if the record exists: the dataset's new figures and index, and the changed models.
+    figures: dict[str, Any] = field(default_factory=dict)
+    index: ValueIndex | None = None
+    rebuilt: list[tuple[ReadyVersion, Packed]] = field(default_factory=list)
 
     @property
     def affects_jobs(self) -> bool:
-        """A dataset that is still being made may yet come to hold the record."""
+        """True also of a dataset that is still being made, as it may yet come to hold the record."""
         return bool(self.positions) or not self.dataset.last_position
 
     def store(self, connection: Connection, caller: Caller) -> None:
-        own = delete(tables.records).filter_by(dataset_id=self.dataset.id)
-        connection.execute(own.where(tables.records.c.position.in_(self.positions)))
-        if not self.figures:
+        """The caller has restarted the jobs that this affects."""
+        if not self.affects_jobs:
             return
-        connection.execute(update(tables.datasets).filter_by(id=self.dataset.id).values(self.figures))
-        failed = update(tables.jobs).filter_by(dataset_id=self.dataset.id, kind="append", status="failed")
-        connection.execute(failed.values(error=_ERASED_ERROR))
+        dataset_id = self.dataset.id
+        own = delete(tables.records).filter_by(dataset_id=dataset_id)
+        connection.execute(own.where(tables.records.c.position.in_(self.positions)))
+        if self.index:
+            self.index.insert(connection, self.index.take_new_pages())
+            self.index.store(connection)
+            connection.execute(update(tables.datasets).filter_by(id=dataset_id).values(self.figures))
+            failed = update(tables.jobs).filter_by(dataset_id=dataset_id, kind="append", status="failed")
+            connection.execute(failed.values(error=_ERASED_ERROR))
+        value_index.delete_pages(connection, dataset_id, value_index.unlisted_pages(connection, dataset_id))
         for version, packed in self.rebuilt:
             erasures = [*version.erasures, {"erased_at": now(), "erased_by": caller.name}]
-            connection.execute(
-                update(tables.versions)
-                .filter_by(id=version.id)
-                .values(artifact_hash=packed.hash, erasures=erasures)
-            )
-            connection.execute(
-                update(tables.artifacts).filter_by(version_id=version.id).values(content=packed.content)
-            )
+            connection.execute(update(tables.versions).filter_by(id=version.id).values(erasures=erasures))
+            artifacts.replace(connection, version.id, packed)
 
 
-def prepare_removal(database: Database, dataset: DatasetRow, record_id: str, ready: Sequence[Any]) -> Removal:
+def prepare_removal(database: Database, target: Target) -> Removal:
+    """Does the slow part: it rebuilds the models that change, and stages them."""
+    dataset, record_id, stored = target.dataset, target.record_id, tables.records
+    unfinished = select(stored.c.position).filter_by(dataset_id=dataset.id, record_id=record_id)
     with database.read() as connection:
-        found = connection.execute(
-            select(tables.records).filter_by(dataset_id=dataset.id, record_id=record_id)
-        ).all()
-    change = Removal(dataset, [record.position for record in found], {}, [])
-    if not (found and (record := min(found)).position <= dataset.last_position):
-        return change
-    before = catalogue.columns_of(dataset)
-    others = (chunk.without(record_id) for chunk in records.read(database, dataset.id, dataset.last_position))
-    columns = records.describe({column.name: column.format for column in before}, others)
-    lost = {
-        new.name: Lost([value] if new.distinct < old.distinct else [], new.min, new.max)
-        for old, new, value in zip(before, columns, orjson.loads(record.cells), strict=True)
-    }
-    quotes = change.lost_values = [as_text(value) for each in lost.values() for value in each.values]
-    change.figures = {
-        "columns": [column.model_dump() for column in columns],
-        "rows": dataset.rows - 1,
-        "warnings": [
-            each for each in dataset.warnings if not any(quote in each["detail"] for quote in quotes)
-        ],
-    }
-    for version in (version for version in ready if version.last_position >= record.position):
-        packed = artifacts.pack(forget(artifacts.load(database, version.id), [record_id], lost))
-        if packed.hash != version.artifact_hash:
-            change.rebuilt.append((version, packed))
-    return change
+        pending = connection.scalars(unfinished.where(stored.c.position > dataset.last_position))
+        removal = Removal(dataset, list(pending))
+        index = ValueIndex.load(connection, dataset.id)
+        if (found := _find(connection, dataset, index, record_id)) is None:
+            return removal
+        position, record = found
+        removal.positions.append(position)
+        removal.index = index
+        removal.figures, lost = _count_out(connection, dataset, index, position, record)
+    for version in (version for version in target.versions if version.last_position >= position):
+        if packed := artifacts.changed(database, version.id, lambda model: forget(model, [record_id], lost)):
+            artifacts.stage(database, version.id, version.artifact_hash, packed)
+            removal.rebuilt.append((version, packed))
+    return removal
+
+
+def _find(
+    connection: Connection, dataset: DatasetRow, index: ValueIndex, record_id: str
+) -> tuple[int, Row] | None:
+    """The record's position and values."""
+    if dataset.id_index is not None:
+        key = value_key("text", record_id)
+        position = index.look_up(connection, dataset.id_index, [key]).get(key, 0)
+    else:
+        position = int(record_id) if record_id.isdecimal() and len(record_id) <= _MAX_POSITION_DIGITS else 0
+        if str(position) != record_id:
+            return None
+    if not 0 < position <= dataset.last_position:
+        return None
+    record = records.at(connection, dataset.id, position)
+    if record is None and dataset.id_index is not None:
+        raise StaleIndexError
+    return None if record is None else (position, record)
+
+
+def _count_out(
+    connection: Connection, dataset: DatasetRow, index: ValueIndex, position: int, record: Row
+) -> tuple[dict[str, Any], dict[str, Lost]]:
+    """Takes the record out of the index. Gives the dataset's new figures, and what each column has lost."""
+    columns, lost = [], {}
+    for at, (old, value) in enumerate(zip(dataset.columns, record, strict=True)):
+        if value is None:
+            change = ValueCounts(-1, [], [])
+        else:
+            change = ValueCounts(
+                0, [value_key(old.type, value)], [-position if at == dataset.id_index else -1]
+            )
+        new = index.add(connection, at, old, change)
+        columns.append(new.model_dump())
+        lost[new.name] = Lost([value] if new.distinct < old.distinct else [], new.min, new.max)
+    quotes = [as_text(value) for each in lost.values() for value in each.values]
+    warnings = [
+        asdict(each) for each in dataset.warnings if not any(quote in each.detail for quote in quotes)
+    ]
+    return {"columns": columns, "rows": dataset.rows - 1, "warnings": warnings}, lost

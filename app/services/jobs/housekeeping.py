@@ -5,6 +5,7 @@ from datetime import timedelta
 from sqlalchemy import Table, delete, select
 
 from app.services.datasets import catalogue
+from app.services.models import artifacts
 from app.store import tables
 from app.store.database import Database
 from app.store.tables import idempotency_keys, jobs, sessions
@@ -23,6 +24,7 @@ def tidy(database: Database) -> None:
     for name in names:
         catalogue.drop_failed_import(database, name)
     catalogue.clear_deleted(database)
+    artifacts.discard_replaced(database)
     _expire(database, idempotency_keys)
     _expire(database, sessions)
 

@@ -10,7 +10,8 @@ from app.core.garbage_collection import garbage_collection_paused
 from app.core.learner import Progress
 from app.errors import LoanleafError, UnavailableError
 from app.schemas.jobs import JobKind
-from app.services.datasets import from_log, imports, uploads
+from app.services.datasets import addition, from_log, imports, uploads
+from app.services.datasets.value_index import StaleIndexError
 from app.services.jobs import queue
 from app.services.jobs.queue import Attempt, LeaseLostError
 from app.services.models import training
@@ -19,14 +20,14 @@ from app.store.database import Database
 _WORK: dict[JobKind, Callable[[Attempt], None]] = {
     "import": imports.run_import,
     "append": imports.run_append,
-    "collect": from_log.run_collection,
+    "collect": from_log.run_dataset_from_log,
     "training": training.run_training,
 }
 _POLL_SECONDS = 0.1
 
 
 def run(attempt: Attempt) -> None:
-    """Something else must renew the lease meanwhile."""
+    """Does the job and stores how it ended. Something else must renew the lease meanwhile."""
     with suppress(LeaseLostError), garbage_collection_paused():
         try:
             _work(attempt)
@@ -64,18 +65,21 @@ def _run_attended(attempt: Attempt, progress: Progress) -> None:
 
 def _work(attempt: Attempt) -> None:
     if attempt.kind != "training":
-        imports.roll_back(attempt)
+        addition.roll_back(attempt)
     if attempt.crashes >= attempt.database.settings.job_attempts:
         raise LoanleafError(
             "job_crashed",
             f"The job's process died {attempt.crashes} times. If it ran out of memory, give the worker more.",
         )
-    _WORK[attempt.kind](attempt)
+    try:
+        _WORK[attempt.kind](attempt)
+    except StaleIndexError:
+        attempt.hand_back(crashed=True)  # does nothing if an erasure has restarted the job, as is usual
 
 
 @contextmanager
 def _attended(attempt: Attempt, progress: Progress) -> Iterator[None]:
-    """Renews the lease as seldom as will do: the thread may wait for the GIL with the write lock held."""
+    """Renews the lease from a thread. Seldom, as it may wait for the GIL with the write lock held."""
     done, interval = threading.Event(), attempt.database.settings.job_lease_seconds / 3
 
     def beat() -> None:

@@ -112,14 +112,16 @@ async def collect_dataset(
     shared: Shared,
     caller: Who,
 ) -> Dataset:
-    job_id = await asyncio.to_thread(from_log.start_collection, shared.database, name, body, caller)
+    job_id = await asyncio.to_thread(from_log.start_dataset_from_log, shared.database, name, body, caller)
     return await _await_dataset(shared, body.name, job_id, query, request, response, 201)
 
 
 @admin.delete("/v1/datasets/{name}", summary="Delete a dataset", status_code=204)
-def delete_dataset(name: NewDatasetName, database: Db) -> None:
-    """Refused while a version rests on it."""
-    catalogue.delete_dataset(database, name)
+async def delete_dataset(name: NewDatasetName, shared: Shared) -> None:
+    """Refused while a version rests on it. It leaves as little behind as an erasure does."""
+    await shared.offload.to_the_end(
+        erasing.delete_thoroughly, shared.database, catalogue.delete_dataset, name
+    )
 
 
 @admin.delete("/v1/datasets/{name}/records/{record_id:path}", summary="Erase a record", status_code=204)
@@ -127,7 +129,7 @@ async def erase_record(
     name: DatasetName, record_id: Annotated[str, id_like("L0-0000001")], shared: Shared, caller: Who
 ) -> None:
     """Removes it from the dataset, from datasets made out of it, and from every k-NN version."""
-    await shared.offload(erasing.erase_record, shared.database, name, record_id, caller)
+    await shared.offload.to_the_end(erasing.erase_record, shared.database, name, record_id, caller)
 
 
 async def _await_dataset(

@@ -1,0 +1,92 @@
+"""Datasets get a value index, large artifacts are kept in parts, and a model can have a retention period."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0004"
+down_revision = "0003"
+
+_PART_BYTES = 2**19
+_ROWS_PER_READ = 2000
+
+
+def upgrade() -> None:
+    op.add_column("models", sa.Column("retain_days", sa.Integer))
+    op.add_column("models", sa.Column("needs_purge", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.add_column("datasets", sa.Column("value_index", sa.Text))
+    op.create_table(
+        "value_pages",
+        sa.Column("dataset_id", sa.Integer),
+        sa.Column("id", sa.Text),
+        sa.Column("content", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("dataset_id", "id", name="value_pages_pk"),
+        sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], name="value_pages_dataset_id_fk"),
+    )
+    parts = op.create_table(
+        "artifact_parts",
+        sa.Column("version_id", sa.Integer),
+        sa.Column("hash", sa.Text),
+        sa.Column("part", sa.Integer),
+        sa.Column("replaces", sa.Text),
+        sa.Column("content", sa.LargeBinary, nullable=False),
+        sa.PrimaryKeyConstraint("version_id", "hash", "part", name="artifact_parts_pk"),
+        sa.ForeignKeyConstraint(
+            ["version_id"], ["artifacts.version_id"], name="artifact_parts_version_id_fk", ondelete="CASCADE"
+        ),
+    )
+    if op.get_bind().dialect.name == "postgresql":
+        # Its own compression would only cost time.
+        for table in ("value_pages", "artifact_parts"):
+            op.execute(f"ALTER TABLE {table} ALTER COLUMN content SET STORAGE EXTERNAL")
+    _split_artifacts(parts)
+    filled = "SELECT id, id_column, columns, last_position FROM datasets WHERE last_position > 0"
+    for dataset in _execute(filled).all():
+        _index_values(dataset)
+
+
+def _execute(statement: str, **parameters: Any) -> Any:
+    return op.get_bind().execute(sa.text(statement), parameters)
+
+
+def _split_artifacts(parts: sa.Table) -> None:
+    stored = "SELECT id, artifact_hash FROM versions JOIN artifacts ON version_id = id"
+    for version_id, digest in _execute(f"{stored} WHERE length(content) > :most", most=_PART_BYTES).all():
+        content = _execute("SELECT content FROM artifacts WHERE version_id = :id", id=version_id).scalar()
+        start, *rest = (content[at : at + _PART_BYTES] for at in range(0, len(content), _PART_BYTES))
+        _execute("UPDATE artifacts SET content = :start WHERE version_id = :id", start=start, id=version_id)
+        for part, piece in enumerate(rest, 1):
+            row = {"version_id": version_id, "hash": digest, "part": part, "content": piece}
+            op.get_bind().execute(parts.insert(), row)
+
+
+def _index_values(dataset: Any) -> None:
+    """Through the service's own code, as the index must tell values apart exactly as it does."""
+    from app.importing import count_columns
+    from app.schemas.datasets import DatasetColumn
+    from app.services.datasets.value_index import ValueIndex, with_positions
+
+    positions: dict[str, int] = {}
+
+    def chunks() -> Iterator[list[Any]]:
+        for start in range(0, dataset.last_position, _ROWS_PER_READ):
+            found = _execute(
+                "SELECT record_id, position, cells FROM records "
+                "WHERE dataset_id = :id AND position > :start AND position <= :end",
+                id=dataset.id,
+                start=start,
+                end=min(start + _ROWS_PER_READ, dataset.last_position),
+            ).all()
+            positions.update((record_id, position) for record_id, position, _ in found)
+            yield [orjson.loads(cells) for _, _, cells in found]
+
+    connection, columns = op.get_bind(), [DatasetColumn(**each) for each in orjson.loads(dataset.columns)]
+    index = ValueIndex.empty(dataset.id, len(columns))
+    for at, values in enumerate(count_columns([column.type for column in columns], chunks())):
+        is_id = columns[at].name == dataset.id_column
+        index.add(connection, at, columns[at], with_positions(values, positions) if is_id else values)
+        index.insert(connection, index.take_new_pages())
+    index.store(connection)
