@@ -21,7 +21,8 @@ _ADVICE_BY_SQLSTATE = {
 @contextmanager
 def naming_the_cause(*databases: Database) -> Iterator[None]:
     """Gives the driver's own message, which has no password in it."""
-    faults = (UnavailableError, exc.DBAPIError, *(database.driver.Error for database in databases))
+    drivers_errors: list[type[Exception]] = [database.driver.Error for database in databases]
+    faults = (UnavailableError, exc.DBAPIError, *drivers_errors)
     try:
         yield
     except faults as error:
