@@ -22,7 +22,7 @@ from app.store.database import Database
 
 _CHECKPOINT_TRIES = 100
 _PAGES_PER_READ = 64
-_PAGES_PER_TURN = 1500
+_PAGES_PER_TURN = 400
 # From SQLite's file format: a b-tree page's kind, cell count and start of content; each kind's header size.
 _PAGE_HEADER = struct.Struct(">B2xHH")
 _HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}
@@ -31,7 +31,7 @@ _MAX_PAGES = 2**25
 _ZEROS = memoryview(bytes(2**16))
 
 
-def purge(database: Database, _erased: object = None) -> None:
+def purge(database: Database) -> None:
     """Call it after the deleting transaction. It reads the whole file, and holds up writers only briefly."""
     if not database.file:
         return
@@ -122,11 +122,3 @@ def _used_gap(pages: bytes | bytearray, start: int) -> range | None:
 
 def _pragma(connection: Connection, name: str) -> int:
     return int(connection.exec_driver_sql(f"PRAGMA {name}").scalar_one())
-
-
-def fragments(content: bytes) -> list[bytes]:
-    """For content in which no value can be read: pieces by which to know a stray copy of it.
-
-    Only the start of a long row lies in a page that it shares.
-    """
-    return [content[at : at + 16] for at in range(0, min(len(content), 8192) - 16 + 1, 16)]
