@@ -116,6 +116,17 @@ def test_a_number_is_a_reason_though_a_safer_one_was_never_seen_with_this_grade(
 
 
 @pytest.mark.parametrize("algorithm", [id3, forest])
+def test_a_category_that_is_safer_than_average_is_a_reason_only_for_want_of_another(algorithm):
+    groups = [(0, "clerk", 200, 0), (1, "clerk", 160, 240), (0, "doctor", 320, 80), (1, "doctor", 5, 95)]
+    rows = [(NAMES[at >= good], late, job) for late, job, good, bad in groups for at in range(good + bad)]
+    random.Random(0).shuffle(rows)
+    outcomes, late, job = zip(*rows, strict=True)
+    model = fit(sample_of(outcomes, job=job, late=late, monotone={"late": 1}), "auto", algorithm)
+    model.set_reference([["clerk"], [0.0]])
+    assert [list(dict(model.estimate(["doctor", late], 0).impacts)) for late in (0.0, 1.0)] == [[0], [1]]
+
+
+@pytest.mark.parametrize("algorithm", [id3, forest])
 def test_importance_is_zero_exactly_for_a_feature_that_moves_no_score(algorithm):
     rng = random.Random(0)
     a, b, c = ([rng.randrange(10) for _ in range(600)] for _ in "abc")

@@ -24,11 +24,13 @@ class BoostedForest:
     trees: Sequence[Tree]
     # By feature position.
     shares: Sequence[float] = ()
+    # The cells of categories that are safer than average.
+    safe_cells: Sequence[int] = ()
     baseline: Baseline | None = None
 
     def __post_init__(self) -> None:
         self.summer = Summer(self.base, self.effects, self.trees)
-        self._reasons = self.baseline and Reasons(self.summer, self.baseline)
+        self._reasons = self.baseline and Reasons(self.summer, self.baseline, self.safe_cells)
 
     def estimate(self, row: Row, reasons_from: float = 2.0) -> Estimate:
         cells = self.summer.cells(row)
@@ -53,7 +55,7 @@ class BoostedForest:
 
     def set_reference(self, approved: Sequence[Sequence[Value]]) -> None:
         self.baseline = measure_baseline(self.summer, zip(*approved, strict=True))
-        self._reasons = Reasons(self.summer, self.baseline)
+        self._reasons = Reasons(self.summer, self.baseline, self.safe_cells)
 
     def explain(self, row: Row, classes: Sequence[str], scale: PointsScale = DEFAULT_SCALE) -> Explanation:
         return {}
@@ -76,6 +78,7 @@ class BoostedForest:
             "trees": [tree.to_data() for tree in self.trees],
             "steps": [[node.step for node in tree.nodes] for tree in self.trees],
             "shares": self.shares,
+            "safe_cells": self.safe_cells,
             "baseline": self.baseline and self.baseline._asdict(),
         }
 
@@ -90,4 +93,4 @@ class BoostedForest:
             for node, step in zip(tree.nodes, steps, strict=True):
                 node.step = step
         baseline = data["baseline"] and Baseline(**data["baseline"])
-        return cls(data["params"], data["base"], effects, trees, data["shares"], baseline)
+        return cls(data["params"], data["base"], effects, trees, data["shares"], data["safe_cells"], baseline)

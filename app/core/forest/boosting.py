@@ -7,6 +7,7 @@ from itertools import islice, pairwise
 from app.core.coding import ValueMap
 from app.core.forest.boosted import BoostedForest
 from app.core.id3.boosting import CAUTIOUS_TREES, Booster, boost_cautiously, usual_settings
+from app.core.id3.category_rates import CategoryRates
 from app.core.id3.coding import Coding
 from app.core.id3.records import CodedSample
 from app.core.id3.settings import ForestSettings
@@ -38,6 +39,10 @@ def boost(sample: Sample, params: Params, progress: Progress) -> BoostedForest:
         progress(0.65 + 0.35 * len(trees) / bold.trees)
     model = _model(asdict(bold), booster, coded.codings, trees)
     model.shares = _importances(model, sample)
+    rates = CategoryRates(booster.records)
+    model.safe_cells = [
+        cell for (feature, name), cell in model.summer.categories.items() if rates.are_safe(feature, [name])
+    ]
     progress(1.0)
     return model
 

@@ -4,7 +4,7 @@ The value put in is always a number or a named category, never a blank or a code
 direction, only a value on its risky side can be a reason.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from operator import add
 from typing import NamedTuple
@@ -18,6 +18,9 @@ from app.core.table import Row
 APPLICANTS_MEASURED, APPLICANTS_COUNTED = 24, 2000
 # So many features are tried for each applicant: those whose value is usually the most harmful.
 MAX_TRIED = 6
+
+# How it usually moves the risk, the place that changes, and the cell put there.
+_Change = tuple[int, int, tuple[int]]
 
 
 class Baseline(NamedTuple):
@@ -42,25 +45,34 @@ def measure_baseline(summer: Summer, approved: Iterable[Row]) -> Baseline:
 
 
 class Reasons:
-    def __init__(self, summer: Summer, baseline: Baseline) -> None:
+    def __init__(self, summer: Summer, baseline: Baseline, safe_cells: Collection[int]) -> None:
+        risks = baseline.risks
+        safest = [min(cells, key=risks.__getitem__) for cells in summer.ordinary]
+
+        def changes(reference: Sequence[int], spared: Collection[int]) -> list[_Change | None]:
+            return [
+                (risks[other] - risks[own], place, (other,))
+                if risks[own] >= risks[other] and own != other and own not in spared
+                else None
+                for place, (cells, other) in enumerate(zip(summer.spans, reference, strict=True))
+                for own in cells
+            ]
+
         self._summer = summer
-        self._risks, self._typical = baseline
-        self._safest = [min(cells, key=self._risks.__getitem__) for cells in summer.ordinary]
+        # By cell, the change to try for an applicant who has it.
+        self._to_typical = changes(baseline.typical, set(safe_cells))
+        self._to_safest = changes(safest, ())
 
     def impacts(self, cells: Sequence[int], log_odds: int) -> Impacts:
         """Someone who is nowhere worse than the typical applicant is compared with the safest values."""
-        return self._against(self._typical, cells, log_odds, MAX_TRIED) or self._against(
-            self._safest, cells, log_odds, len(cells)
+        return self._tried(self._to_typical, MAX_TRIED, cells, log_odds) or self._tried(
+            self._to_safest, len(cells), cells, log_odds
         )
 
-    def _against(self, reference: Sequence[int], cells: Sequence[int], log_odds: int, tried: int) -> Impacts:
-        risks = self._risks
-        harmful = [
-            (risks[other] - risks[own], place)
-            for place, (own, other) in enumerate(zip(cells, reference, strict=True))
-            if risks[own] >= risks[other] and own != other
-        ]
-        changes = [(place, (reference[place],)) for _, place in sorted(harmful)[:tried]]
+    def _tried(
+        self, by_cell: Sequence[_Change | None], limit: int, cells: Sequence[int], log_odds: int
+    ) -> Impacts:
+        changes = [change[1:] for change in sorted(filter(None, map(by_cell.__getitem__, cells)))[:limit]]
         risk, positions = probabilities_at(log_odds)[BAD], self._summer.positions
         changed = zip(changes, self._summer.with_changes(cells, changes), strict=True)
         return ranked([(positions[place], risk - probabilities_at(new)[BAD]) for (place, _), new in changed])

@@ -36,6 +36,8 @@ class Summer:
         self.positions = [one.position for one in effects]
         self.spans: list[range] = []
         self.ordinary: list[Sequence[int]] = []
+        # By feature position and category.
+        self.categories: dict[tuple[int, str], int] = {}
         to_cells = []
         for position, known, edges, results in effects:
             first = len(self.effects)
@@ -44,10 +46,11 @@ class Summer:
             self._allowed += [scorer.possible(position, value) for value in values]
             unlisted = range(first, first + len(results))
             listed = {value: cell for cell, value in enumerate(known, unlisted.stop)}
-            named = [cell for value, cell in listed.items() if isinstance(value, str)]
+            named = {(position, value): cell for value, cell in listed.items() if isinstance(value, str)}
+            self.categories |= named
             to_cells.append(ValueMap(position, listed, edges, unlisted))
             self.spans.append(range(first, len(self.effects)))
-            self.ordinary.append(named or unlisted)
+            self.ordinary.append(list(named.values()) or unlisted)
         self.cells = row_mapper(to_cells)
 
         steps = [

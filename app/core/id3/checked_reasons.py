@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from app.core.bits import members
+from app.core.id3.category_rates import CategoryRates
 from app.core.id3.coding import Coding
 from app.core.id3.reasons import Reference, path_rises
 from app.core.id3.regions import ANY, Regions
@@ -21,16 +22,19 @@ MOST = 0.75
 MAX_NEIGHBOURS = 200
 
 
-def checked_impacts(tree: Tree, reference: Reference, codings: Sequence[Coding]) -> list[Impacts]:
+def checked_impacts(
+    tree: Tree, reference: Reference, codings: Sequence[Coding], rates: CategoryRates
+) -> list[Impacts]:
     """The reasons of an applicant who ends at each node."""
-    checker = _Checker(tree, codings)
+    checker = _Checker(tree, codings, rates)
     return [checker.impacts(index, rises) for index, rises in enumerate(path_rises(tree, reference))]
 
 
 class _Checker:
-    def __init__(self, tree: Tree, codings: Sequence[Coding]) -> None:
+    def __init__(self, tree: Tree, codings: Sequence[Coding], rates: CategoryRates) -> None:
         self._tree = tree
         self._codings = codings
+        self._rates = rates
         self._regions = Regions(tree, codings)
         self._risks = [node.probabilities[BAD] for node in tree.nodes]
         # By node, the risk of the safest leaf at or under it.
@@ -43,11 +47,12 @@ class _Checker:
         if end not in self._regions.ends:
             return ()
         falls = {feature: self._fall(end, feature) for feature in sorted(self._regions.ends[end])}
-        return (
-            ranked((feature, rises.get(feature, fall)) for feature, fall in falls.items() if fall)
-            or ranked(falls.items())
-            or ranked(sorted(self._riskier_branches(end).items()))
-        )
+        plain = [
+            (feature, rises.get(feature, fall))
+            for feature, fall in falls.items()
+            if fall and not self._rates.are_safe(feature, self._regions.values(end, feature))
+        ]
+        return ranked(plain) or ranked(falls.items()) or ranked(sorted(self._riskier_branches(end).items()))
 
     def _fall(self, end: int, feature: int) -> float:
         """How much one other value of this feature would lower the risk of most who end here, or 0.

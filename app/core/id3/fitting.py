@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from app.core.garbage_collection import garbage_collection_paused
+from app.core.id3.category_rates import CategoryRates
 from app.core.id3.checked_reasons import checked_impacts
 from app.core.id3.distillation import teacher_labels, usual_trees
 from app.core.id3.growing import grow
@@ -51,7 +52,9 @@ def fit(sample: Sample, preset: Preset, params: Params, progress: Progress) -> D
     )
     if auto and sample.credit:
         tree = smooth_and_prune(tree, settings.shrinkage, coded.codings)
-        find_impacts: FindImpacts = partial(checked_impacts, codings=coded.codings)
+        find_impacts: FindImpacts = partial(
+            checked_impacts, codings=coded.codings, rates=CategoryRates(everyone)
+        )
     else:
         tree, find_impacts = smooth(tree, settings.shrinkage, coded.codings), node_impacts
     progress(1.0)

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from app.core.bits import everyone
+from app.core.bits import everyone, members
 from app.core.id3.coding import Coding
 from app.core.id3.tree import STOP, Split, Tree, distinctions, stand_ins
+from app.core.table import Value
 
 # By feature, a bit for each range of numbers, lowest first, and then for each listed value. A feature that
 # is absent may have any value.
@@ -21,12 +22,12 @@ class Regions:
         splits: dict[int, list[Split]] = defaultdict(list)
         for _, _, split in tree.forks():
             splits[split.feature].append(split)
-        values = {}
+        self._values: dict[int, list[Value]] = {}
         # By feature, the bits of all values but blanks and special codes.
         self.ordinary_values: dict[int, int] = {}
         for feature, some in splits.items():
             listed, thresholds = distinctions(some)
-            values[feature] = [*stand_ins(thresholds, listed), *(listed - {None}), None]
+            self._values[feature] = [*stand_ins(thresholds, listed), *(listed - {None}), None]
             self.ordinary_values[feature] = everyone(
                 len(thresholds) + 1 if codings[feature].ordered else len(listed)
             )
@@ -39,12 +40,16 @@ class Regions:
                 continue
             feature = node.split.feature
             by_branch = [0] * (len(node.children) + 1)
-            for bit, value in enumerate(values[feature]):
+            for bit, value in enumerate(self._values[feature]):
                 by_branch[node.split.branch(value)] |= 1 << bit & region.get(feature, ANY)
             for child, taking in zip(node.children, by_branch, strict=False):
                 self._reaching[child] = {**region, feature: taking}
             if by_branch[STOP]:
                 self.ends[index] = {**region, feature: by_branch[STOP]}
+
+    def values(self, end: int, feature: int) -> list[Value]:
+        """Those that lead to an end whose path tests this feature. One number stands for each range."""
+        return [self._values[feature][bit] for bit in members(self.ends[end][feature])]
 
     def ordinary(self, end: int, feature: int) -> int:
         """The bits of an end's values that are neither blanks nor special codes."""
