@@ -5,13 +5,14 @@ It is the scorecard before rounding, and the measure by which k-NN's learned met
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from math import fsum, log, sqrt
 from operator import add, mul, sub
 from typing import NamedTuple
 
-from app.core.bits import by_code, having
+from app.core.bits import by_code, having, picked
 from app.core.coding import Coder
-from app.core.directions import NO_EFFECT
+from app.core.directions import NO_EFFECT, RISING
 from app.core.learner import Progress
 from app.core.running_scores import UNIT, RunningScores
 
@@ -87,8 +88,12 @@ class _Term:
         self._counts = [group.bit_count() for group in self._groups]
         self._observed = [(group & ones).bit_count() for group in self._groups]
         self._effects = [0] * feature.size
+        self._by_risk: list[int] = []
         rate = ones.bit_count() / len(feature.codes)
         steps = self._newton_step([count * rate for count in self._counts], penalty=0.5)
+        if not feature.bands:
+            # Beside other features a safer category can come out as the riskier, which reads as backwards.
+            self._by_risk = sorted(compress(range(feature.size), self._counts), key=steps.__getitem__)
         alone = [min(abs(step), MAX_STEP) for step in steps]
         variance = self._mean_square(alone) + LARGEST_EFFECT_SHARE * max(alone) ** 2
         self._penalty = USUAL_VARIANCE / (MIN_VARIANCE + variance)
@@ -128,6 +133,9 @@ class _Term:
         effects = _smoothed(targets, weights, bands, tie=penalty * SMOOTHING * (bands - 1))
         if direction is not None:
             effects[:bands] = _directed(effects[:bands], weights, direction)
+        ordered = _directed(picked(effects, self._by_risk), picked(weights, self._by_risk), RISING)
+        for code, effect in zip(self._by_risk, ordered, strict=True):
+            effects[code] = effect
         return effects
 
     def _mean_square(self, effects: Sequence[float]) -> float:

@@ -177,7 +177,18 @@ def test_the_reasons_are_the_features_that_lost_the_most_points():
     for row in strangers(sample):
         lost = {each.feature: each.best_points - band.points for each, band in bands_of(table, sample, row)}
         cited = [lost[sample.features[at].name] for at, _ in card.estimate(row, 0).impacts]
-        assert cited == sorted((points for points in lost.values() if points > 0), reverse=True)[:4]
+        assert cited == sorted(lost.values(), reverse=True)[: len(cited) or 1]
+
+
+def test_a_better_than_usual_value_is_a_reason_only_for_want_of_any_other():
+    rates = {0: 1, 1: 3, 2: 8}
+    cases = [(late, home) for late in (0, 1, 2, 2, 2) for home in ("own", "rent")] * 40
+    rows = [(*case, draw < rates[case[0]] + 8 * (case[1] == "rent")) for case in cases for draw in range(20)]
+    late, home, bad = zip(*rows, strict=True)
+    card = card_of(sample_of([NAMES[each] for each in bad], home=home, late=late))
+    applicants = [("rent", 2.0), ("rent", 1.0), ("own", 1.0), ("own", 0.0)]
+    cited = [{at for at, _ in each.impacts} for each in card.estimate_all(applicants, 0)]
+    assert cited == [{0, 1}, {0}, {1}, set()]
 
 
 def test_an_erased_category_is_forgotten_and_the_others_keep_their_points():

@@ -88,3 +88,13 @@ def test_a_feature_has_no_importance_exactly_if_it_cannot_change_a_score(name):
     assert list(model.importances()) == [1, 0]
     assert risk(model, None, 7.0) < risk(model, 0.0, 7.0) == risk(model, 3.0, 7.0)
     assert not any(cited(model, *row) for row in rows_of(sample)[:50])
+
+
+@pytest.mark.parametrize("name", ADDITIVE)
+def test_the_category_with_the_lower_bad_rate_is_no_reason(name):
+    # At either rate short loans do worse, but most of them have the low rate.
+    cells = [(5, "short", 900, 90), (5, "long", 100, 2), (20, "short", 100, 70), (20, "long", 900, 400)]
+    rows = [(rate, term, NAMES[at < bad]) for rate, term, count, bad in cells for at in range(count)]
+    random.Random(0).shuffle(rows)
+    rate, term, outcomes = zip(*rows, strict=True)
+    assert cited(fitted(name, sample_of(outcomes, rate=rate, term=term)), 20.0, "short") == [0]

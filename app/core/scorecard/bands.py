@@ -27,6 +27,10 @@ class Band:
     values: Sequence[float | str] = ()
 
     @property
+    def is_ordinary(self) -> bool:
+        return self.kind in ("range", "categories")
+
+    @property
     def text(self) -> str:
         match self.kind:
             case "range":
@@ -63,8 +67,15 @@ class Characteristic:
 
         A blank or a code may earn more. Counting from there would make the best number a reason to decline.
         """
-        ordinary = (band.points for band in self.bands if band.kind in ("range", "categories"))
+        ordinary = (band.points for band in self.bands if band.is_ordinary)
         return max(ordinary, default=self.bands[0].points)
+
+    @property
+    def usual_loss(self) -> float:
+        """The mean of the points lost by the training records with an ordinary value."""
+        best = self.best_points
+        losses = [(band.good + band.bad, best - band.points) for band in self.bands if band.is_ordinary]
+        return sum(count * lost for count, lost in losses) / max(sum(count for count, _ in losses), 1)
 
     @property
     def spread(self) -> float:

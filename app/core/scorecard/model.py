@@ -38,6 +38,7 @@ class Scorecard:
         self.characteristics = characteristics
         self._used = {at: each for at, each in enumerate(characteristics) if each.matters}
         self._positions = list(self._used)
+        self._usual_losses = [each.usual_loss for each in self._used.values()]
         self._band_numbers = row_mapper(
             [_value_map(at, each, range(len(each.bands))) for at, each in self._used.items()]
         )
@@ -57,13 +58,14 @@ class Scorecard:
         probability = estimate.probabilities[BAD]
         if probability < reasons_from:
             return estimate
-        impacts = []
+        impacts: list[tuple[int, float]] = []
         for most in sorted(lost, reverse=True)[:MAX_REASONS]:
-            if most > 0:
-                at = lost.index(most)
-                lost[at] = 0  # so that an equal loss finds the next feature
-                impact = probability - _estimate_at(total + most).probabilities[BAD]
-                impacts.append((self._positions[at], impact))
+            at = lost.index(most)
+            # To lose less than most people do is no further reason: "too low" would be said of a good value.
+            if most <= 0 or (impacts and most < self._usual_losses[at]):
+                break
+            lost[at] = 0  # so that an equal loss finds the next feature
+            impacts.append((self._positions[at], probability - _estimate_at(total + most).probabilities[BAD]))
         return Estimate(estimate.probabilities, tuple(impacts))
 
     def estimate_all(self, rows: Iterable[Row], reasons_from: float = 2.0) -> list[Estimate]:
