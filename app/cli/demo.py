@@ -21,6 +21,7 @@ from app.services.keys import Caller
 from app.services.models import aliases, training
 from app.services.predictions import outcomes
 from app.services.scoring import batches
+from app.services.scoring.entrance import ScoringRequest
 from app.settings import Settings, load_settings
 from app.store.database import Database
 
@@ -59,11 +60,8 @@ def load(database: Database) -> None:
     _train(database, "credit", "loans", **credit, algorithm="forest", params={"trees": 30})
     aliases.set_alias(database, "credit", "challenger", AliasRequest(version=2), _DEMO)
 
-    options = BatchOptions()
-    plan = batches.plan_for(database, "credit", options, _DEMO)
-    batches.score_file(
-        database, plan, io.BytesIO(_loan_book(_APPLICATIONS, seed=1)), options, io.BytesIO(), as_csv=False
-    )
+    request, applications = ScoringRequest(_DEMO, "credit", BatchOptions()), _loan_book(_APPLICATIONS, seed=1)
+    batches.score_file(database, request, io.BytesIO(applications), io.BytesIO(), as_csv=False)
     outcomes.report(database, "credit", io.BytesIO(_loan_book(_FINISHED, seed=1)), FileOptions(), _DEMO)
     keys.create_key(database, KeyRequest(name="sample-scorer", role="scorer"), _DEMO)
 

@@ -30,18 +30,21 @@ def score(file: BinaryIO, model: str, as_json: bool, **flags: Any) -> None:
     from app.schemas.scoring import BatchOptions
     from app.services.keys import COMMAND_LINE
     from app.services.scoring import batches
+    from app.services.scoring.entrance import ScoringRequest
 
     options, database = build(BatchOptions, flags), open_database()
     as_csv = not (as_json or options.explain)
-    plan = batches.plan_for(database, model, options, COMMAND_LINE)
+    request = ScoringRequest(COMMAND_LINE, model, options)
     with seekable(file) as content, tempfile.TemporaryFile() as output:
         with progress_bar("Scoring") as progress:
-            tally = batches.score_file(database, plan, content, options, output, as_csv, progress)
+            summary = batches.score_file(database, request, content, output, as_csv, progress)
         output.seek(0)
-        sys.stdout.buffer.write(tally.preamble)
+        sys.stdout.buffer.write(summary.preamble)
         shutil.copyfileobj(output, sys.stdout.buffer)
         sys.stdout.buffer.flush()
-    counts = [f"{count:,} {decision or 'classified'}" for decision, count in sorted(tally.decisions.items())]
-    click.echo(", ".join([*counts, f"{tally.failed:,} not scored"]) + ".", err=True)
-    if tally.failed:
+    counts = [
+        f"{count:,} {decision or 'classified'}" for decision, count in sorted(summary.decisions.items())
+    ]
+    click.echo(", ".join([*counts, f"{summary.failed:,} not scored"]) + ".", err=True)
+    if summary.failed:
         sys.exit(_SOME_ROWS_FAILED)

@@ -1,3 +1,5 @@
+"""What requests and answers of every kind share: limits, pages and problems."""
+
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -16,6 +18,8 @@ Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Number = Annotated[int, Field(ge=1, le=MAX_INTEGER, strict=True)]
 Real = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Text = Annotated[str, Field(max_length=_MAX_TEXT_LENGTH)]
+# Postgres cannot store NUL.
+Note = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 
 
 def example(**body: Any) -> ConfigDict:
@@ -66,6 +70,11 @@ class Problem(Failure):
 def pointer(*steps: str | int) -> str:
     """An RFC 6901 JSON pointer."""
     return "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in steps)
+
+
+def field_at(place: str) -> str:
+    """The last step of a JSON pointer."""
+    return place.rpartition("/")[2].replace("~1", "/").replace("~0", "~")
 
 
 def invalid_fields(code: str, faults: list[tuple[str, str]]) -> InvalidError:

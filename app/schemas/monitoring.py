@@ -5,8 +5,8 @@ from pydantic import BaseModel, Field
 from app.core.decision.policy import Decision
 from app.core.serving.drift import Figures
 from app.schemas.common import Number, example
+from app.schemas.policies import PolicyChoice
 from app.schemas.predictions import Period
-from app.schemas.registry import PolicyChoice
 from app.schemas.scoring import VersionChoice
 from app.schemas.training import Cutoffs
 

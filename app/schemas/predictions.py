@@ -1,11 +1,13 @@
+"""The log, as callers search and see it."""
+
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from app.core.decision.policy import Decision
-from app.schemas.common import MAX_ID_LENGTH, MAX_INTEGER, Input, PageQuery
-from app.schemas.scoring import Answer
+from app.schemas.answers import Answer
+from app.schemas.common import MAX_ID_LENGTH, MAX_INTEGER, Input, Name, PageQuery
 
 
 class Period(Input):
@@ -17,6 +19,9 @@ class LogFilter(Period):
     application_id: str | None = Field(None, max_length=MAX_ID_LENGTH)
     version: int | None = Field(None, ge=1, le=MAX_INTEGER)
     decision: Decision | None = None
+    alias: Name | None = Field(
+        None, description="Only this alias's answers. A shadow's show only if it is named."
+    )
 
 
 class LogSearch(LogFilter, PageQuery):
@@ -27,10 +32,10 @@ class LogExport(LogFilter):
     format: Literal["jsonl", "csv"] = "jsonl"
 
 
-class LoggedPrediction(Answer):
+class LoggedPrediction(Answer, kw_only=True):
     """Once erased, it is a tombstone: the decision stays, and nothing that points to a person."""
 
-    applicant: dict[str, Any] | None = Field(description="As it was sent.")
+    applicant: Annotated[dict[str, Any] | None, Field(description="As it was sent.")]
     alias: str | None
     caller: str
     created_at: datetime
@@ -43,6 +48,7 @@ class Replay(BaseModel):
     changed_by_erasure: bool = Field(
         description="It differs, and a record has since been erased from the version."
     )
+    changed_by_release: bool = Field(description="It differs, as this release decides such a case otherwise.")
     detail: str
     original: Answer
     replayed: Answer

@@ -1,15 +1,25 @@
-"""Models, their aliases and the policies that those serve."""
+"""Models, and the aliases that put their versions into service."""
 
 from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StrictBool
 
-from app.core.decision.policy import Policy
-from app.schemas.common import Input, Number, Real, Text, example
+from app.schemas.common import Input, Note, Number, example
+from app.schemas.policies import PolicyChoice, PolicyPatch, PolicyState
 
-_Columns = Annotated[list[Text], Field(max_length=2000)]
-_Probability = Annotated[Real, Field(ge=0, le=1)]
+AliasAction = Literal["first_version", "set", "rollback", "remove"]
+
+_Note = Annotated[Note | None, Field(description="Why. The history keeps it.")]
+_Shadow = Annotated[
+    StrictBool | None,
+    Field(
+        description="Its answers are trials, seen only where it is named. Without this, it stays as it is."
+    ),
+]
+_Force = Annotated[
+    StrictBool, Field(description="Go ahead although recent requests lack a field, or all rules would go.")
+]
 
 
 class ModelSummary(BaseModel):
@@ -18,47 +28,43 @@ class ModelSummary(BaseModel):
     aliases: dict[str, int]
 
 
-class PointsChoice(Input):
-    base_score: Real = 600
-    base_odds: Real = Field(50, description="Good loans to one bad, at the base score.")
-    points_to_double: Real = 20
-
-
-class ReasonChoice(Input):
-    code: Text
-    text: Text
-
-
-class PolicyChoice(Input):
-    """Cut-offs that are left out follow the version's suggestion, so `{}` returns to that."""
-
-    approve_below: _Probability | None = None
-    decline_above: _Probability | None = None
-    refer_if_missing: _Columns = Field([], description="Refer whenever one of these features is blank.")
-    points: PointsChoice = PointsChoice()
-    reasons: dict[Text, ReasonChoice] = Field({}, max_length=2000, description="Your wording, by feature.")
-
-
 class AliasRequest(Input):
-    model_config = example(version=1, policy={"approve_below": 0.14, "decline_above": 0.2})
+    model_config = example(version=1, note="Back to the tree.")
 
     version: Number
     policy: PolicyChoice | None = Field(None, description="Without it, a policy set earlier stays.")
-    force: StrictBool = Field(False, description="Go ahead although recent requests lack a feature.")
+    shadow: _Shadow = None
+    note: _Note = None
+    force: _Force = False
+
+
+class AliasPatch(Input):
+    """Whatever is left out stays as it is."""
+
+    model_config = example(policy={"approve_below": 0.14, "decline_above": 0.2}, note="Stricter cut-offs.")
+
+    version: Number | None = None
+    policy: PolicyPatch | None = None
+    shadow: _Shadow = None
+    note: _Note = None
+    force: _Force = False
 
 
 class RollbackRequest(Input):
     model_config = example(from_version=1)
 
     from_version: Number = Field(description="The version that you believe is live.")
+    note: _Note = None
 
 
 class AliasState(BaseModel):
     """One change to an alias, and its state from then until the next."""
 
     alias: str
-    action: Literal["first_version", "set", "rollback", "remove"]
+    action: AliasAction
     version: int | None
-    policy: Policy | None
+    policy: PolicyState | None
+    shadow: bool
+    note: str | None
     changed_at: datetime
     changed_by: str

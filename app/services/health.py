@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, false, insert, select
 
 from app.errors import UnavailableError
 from app.services.audit_log.writer import LogWriter
-from app.services.scoring.entrance import Scoring
+from app.services.scoring.entrance import ScoringService
 from app.store import tables
 from app.store.database import Database
 from app.store.types import now
@@ -19,7 +19,7 @@ _PROBE_BYTES = 2**18
 _SCORING_TABLES = (tables.api_keys, tables.models, tables.alias_changes, tables.idempotency_keys)
 
 
-def check_ready(scoring: Scoring) -> None:
+def check_ready(scoring: ScoringService) -> None:
     """Raises UnavailableError. It takes a prediction's path, so it needs no traffic to see a fault."""
     writer = scoring.writer
     asyncio.run_coroutine_threadsafe(_check(scoring.database, writer), writer.loop).result()

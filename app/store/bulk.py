@@ -54,15 +54,18 @@ def insert_values(
     table: Table,
     columns: Sequence[str],
     rows: Sequence[Sequence[Any]],
-    on_conflict: str = "",
-) -> None:
-    """Also takes bytes. On Postgres it is the quicker way only for a few rows."""
+    ending: str = "",
+) -> list[Any]:
+    """Also takes bytes, and gives the rows of a RETURNING clause. On Postgres it suits only a few rows."""
+    returned: list[Any] = []
     marks = ",".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(columns))
     for group in in_chunks(rows, _ROWS_PER_STATEMENT):
         values = ",".join([f"({marks})"] * len(group))
-        statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES {values} {on_conflict}"
+        statement = f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES {values} {ending}"
         with closing(connection.connection.cursor()) as cursor:
             cursor.execute(statement, tuple(chain.from_iterable(group)))
+            returned += cursor.fetchall() if cursor.description else ()
+    return returned
 
 
 def _copy(connection: Connection, target: str, rows: Sequence[Sequence[Any]]) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from app.services.keys import Caller
-from app.services.scoring.entrance import Scoring
+from app.services.scoring.entrance import ScoringService
 from app.store.database import Database
 from app.web.offload import Offload
 from app.web.telemetry import Journal
@@ -16,7 +16,7 @@ from app.web.telemetry import Journal
 @dataclass(frozen=True)
 class Context:
     database: Database
-    scoring: Scoring
+    scoring: ScoringService
     offload: Offload
     journal: Journal
     is_stopping: Callable[[], bool]

@@ -15,7 +15,7 @@ class BoundedHeadProtocol(HttpToolsProtocol):
     # Received since the parser last reached the end of a head or a piece of a body.
     _held = 0
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._held += len(data)
         super().data_received(data)
         if self._held > _MAX_BYTES and not self.transport.is_closing():

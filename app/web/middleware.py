@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from fastapi import APIRouter, FastAPI
+from fastapi import FastAPI
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -15,14 +15,15 @@ from app.errors import InvalidError, UnauthorizedError
 from app.runtime.ttl_cache import TtlCache
 from app.services import keys
 from app.services.keys import Caller
-from app.web import pages, problems
+from app.web import offload, pages, problems
 from app.web.bodies import MAX_JSON_BYTES
 from app.web.context import Context
+from app.web.routing import RoleRouter
 from app.web.telemetry import request_id_for
 
 # Every other path needs a key, so a new route is closed until it is named here.
 _OPEN = re.compile(rf"/(healthz|readyz|docs|openapi\.json|(docs-)?static/.*)?|{pages.SIGN_IN}")
-_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
+_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"})
 _CLIENT_LEFT = 499
 
 
@@ -35,12 +36,17 @@ def error_response(error: Exception, scope: Scope) -> Response:
 
 
 class Middleware:
-    """The routes of `direct` take only the request, and skip FastAPI's middleware and routing."""
+    """Checks keys, tags and logs requests, and turns errors into answers.
 
-    def __init__(self, app: FastAPI, context: Context, direct: APIRouter) -> None:
+    It calls the routes of `direct` itself, after their router's own role check. They take only the request,
+    and FastAPI's routing and dependencies would cost more than a score.
+    """
+
+    def __init__(self, app: FastAPI, context: Context, direct: RoleRouter) -> None:
         self._app = app
         self._context = context
         self._direct = [route for route in direct.routes if isinstance(route, APIRoute)]
+        self._admit = direct.admit
         self._keys = TtlCache(partial(keys.authenticate, context.database))
         self._sessions = TtlCache(partial(keys.resume_session, context.database))
 
@@ -61,6 +67,7 @@ class Middleware:
                     message["headers"].append((b"connection", b"close"))
             return send(message)
 
+        offload.request_channel.set(receive)
         try:
             await self._serve(scope, receive, tag, headers)
         except ClientDisconnect:
@@ -68,19 +75,14 @@ class Middleware:
         except Exception as error:
             if not status:
                 await error_response(error, scope)(scope, receive, tag)
-        self._context.journal.note_requests(
-            [request_id],
+        self._context.journal.note_request(
+            scope["request_id"],
             scope["user"].name if "user" in scope else None,
             scope["method"] if scope["method"] in _METHODS else "other",
             scope["route"].path if "route" in scope else "none",
             status,
             started,
         )
-
-    def holder_of(self, authorization: bytes) -> Awaitable[Caller]:
-        if secret := _bearer(authorization):
-            return self._keys.get(secret)
-        raise UnauthorizedError("key_needed", "Send an API key in the header `Authorization: Bearer KEY`.")
 
     async def _serve(
         self,
@@ -92,15 +94,14 @@ class Middleware:
         path = own_path(scope)
         if not _OPEN.fullmatch(path):
             scope["user"] = await self._identify(scope, path, headers)
-        if has_nul_in_url(scope):
+        if "\0" in path or b"%00" in scope["query_string"]:
             raise InvalidError("invalid_request", "A URL cannot hold the NUL character.")
         if scope["method"] == "POST":
             for route in self._direct:
                 if match := route.path_regex.match(path):
                     scope["route"], scope["path_params"] = route, match.groupdict()
-                    if "failure" in scope:  # of the burst that it came in
-                        raise scope["failure"]
-                    response = await route.endpoint(Request(scope, receive))
+                    await self._admit(request := Request(scope, receive))
+                    response = await route.endpoint(request)
                     await response(scope, receive, send)
                     return
         await self._app(scope, receive, send)
@@ -114,7 +115,9 @@ class Middleware:
             and (token := Request(scope).cookies.get(pages.SESSION_COOKIE))
         ):
             return self._sessions.get(token)
-        return self.holder_of(authorization)
+        if secret := _bearer(authorization):
+            return self._keys.get(secret)
+        raise UnauthorizedError("key_needed", "Send an API key in the header `Authorization: Bearer KEY`.")
 
 
 def _bearer(authorization: bytes) -> str:
@@ -124,10 +127,6 @@ def _bearer(authorization: bytes) -> str:
 
 def _has_large_body(scope: Scope, headers: dict[bytes, bytes]) -> bool:
     return scope["content_length"] > MAX_JSON_BYTES or b"transfer-encoding" in headers
-
-
-def has_nul_in_url(scope: Scope) -> bool:
-    return "\0" in scope["path"] or b"%00" in scope["query_string"]
 
 
 def own_path(scope: Scope) -> str:

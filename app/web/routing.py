@@ -13,7 +13,6 @@ from app.errors import InvalidError
 from app.schemas.common import MAX_INTEGER, NAME_PATTERN, PageQuery, invalid_request
 from app.schemas.keys import Role
 from app.web import bodies
-from app.web.context import Who
 from app.web.problems import documented
 
 M = TypeVar("M", bound=BaseModel)
@@ -36,7 +35,7 @@ ModelName = Annotated[str, name_like("credit")]
 Number = Annotated[int, number_like(1)]
 Paging = Annotated[PageQuery, Query()]
 
-# Only describes the scheme. The gateway has checked the key before any route is reached.
+# Only describes the scheme. The middleware has checked the key before any route is reached.
 _BEARER = HTTPBearer(scheme_name="key", description="An API key.", auto_error=False)
 
 
@@ -74,18 +73,27 @@ async def refuse_options(request: Request) -> None:
         raise InvalidError("invalid_request", "This call takes no query options, so nothing was done.")
 
 
-def router_for(role: Role, tag: str, responses: dict[int | str, dict[str, Any]] | None = None) -> APIRouter:
-    async def admit(caller: Who, request: Request) -> None:
-        caller.require(role)
-        if role == "admin":
+class RoleRouter(APIRouter):
+    """Routes that are open to one role, and to those that include it."""
+
+    def __init__(
+        self, role: Role, tag: str, responses: dict[int | str, dict[str, Any]] | None = None
+    ) -> None:
+        self.role = role
+        super().__init__(
+            tags=[tag],
+            dependencies=[Security(_BEARER), Depends(self.admit)],
+            responses=responses or documented(401, 403, 404, 409, 413, 422, 503),
+            route_class=_JsonRoute,
+        )
+
+    async def admit(self, request: Request) -> None:
+        request.scope["user"].require(self.role)
+        if self.role == "admin":
             await refuse_options(request)
 
-    return APIRouter(
-        tags=[tag],
-        dependencies=[Security(_BEARER), Depends(admit)],
-        responses=responses or documented(401, 403, 404, 409, 413, 422, 503),
-        route_class=_JsonRoute,
-    )
+
+router_for = RoleRouter
 
 
 def parse_query(model: type[M], query_string: bytes) -> M:

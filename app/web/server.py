@@ -4,23 +4,22 @@ import asyncio
 import signal
 import socket
 import sys
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import cast
+from contextlib import asynccontextmanager
 
 import uvicorn
 import uvloop
 
 from app.runtime import processes
 from app.services.audit_log import writer
-from app.services.scoring.entrance import Scoring
+from app.services.scoring.entrance import ScoringService
 from app.store.database import Database
 from app.web.app import create_app
-from app.web.bursts import Bursts
 from app.web.context import Context
+from app.web.http_limits import BoundedHeadProtocol
 from app.web.middleware import Middleware
 from app.web.offload import Offload
-from app.web.protocol import Protocol
 from app.web.routers import scoring
 from app.web.telemetry import Journal
 
@@ -36,35 +35,40 @@ def serve(database: Database, listener: socket.socket) -> None:
     uvloop.run(_serve(database, listener))
 
 
+@asynccontextmanager
+async def application(database: Database, is_stopping: Callable[[], bool]) -> AsyncIterator[Middleware]:
+    """The ASGI app, with the log's writer running behind it."""
+    journal = Journal(database.settings.access_log)
+    service = ScoringService(database, writer.in_a_process, journal.count)
+    try:
+        yield Middleware(
+            create_app(), Context(database, service, Offload(), journal, is_stopping), scoring.direct
+        )
+    finally:
+        await service.writer.close()
+        journal.flush()
+
+
 async def _serve(database: Database, listener: socket.socket) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=32))
-    context = Context(
-        database,
-        Scoring(database, writer.in_a_process),
-        Offload(),
-        Journal(database.settings.access_log),
-        lambda: server.should_exit,
-    )
-    gateway = Middleware(create_app(), context, scoring.direct)
-    config = uvicorn.Config(
-        gateway,
-        interface="asgi3",
-        http=cast("type[Protocol]", partial(Protocol, Bursts(gateway, context).take)),
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        root_path=database.settings.root_path,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=GRACE_SECONDS,
-    )
-    server = uvicorn.Server(config)
-    # uvicorn raises SIGTERM again when it has stopped, and there is still the log to close.
-    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
     processes.prepare_tasks("app.web.app", *database.driver_modules)
-    processes.tune_garbage_collection()
-    await server.serve([listener])
-    await context.scoring.writer.close()
-    context.journal.flush()
+    async with application(database, lambda: server.should_exit) as app:
+        config = uvicorn.Config(
+            app,
+            interface="asgi3",
+            http=BoundedHeadProtocol,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            root_path=database.settings.root_path,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+        server = uvicorn.Server(config)
+        # uvicorn raises SIGTERM again when it has stopped, and there is still the log to close.
+        signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+        processes.tune_garbage_collection()
+        await server.serve([listener])

@@ -57,33 +57,25 @@ class Journal:
         self._requests: list[_Served] = []
         self._decisions: dict[tuple[str, int], Counter[Decision | None]] = defaultdict(Counter)
 
-    def note_requests(
-        self, ids: Iterable[bytes], caller: str | None, method: str, route: str, status: int, started: float
+    def note_request(
+        self, request_id: str, caller: str | None, method: str, route: str, status: int, started: float
     ) -> None:
         """`started` is by `time.perf_counter`."""
         if not self._requests:
             asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self.flush)
-        ended, seconds = datetime.now(UTC), time.perf_counter() - started
-        self._requests += [
+        self._requests.append(
             _Served(
-                time=ended,
-                request_id=each.decode(),
+                time=datetime.now(UTC),
+                request_id=request_id,
                 caller=caller,
                 method=method,
                 route=route,
                 status=status,
-                seconds=seconds,
+                seconds=time.perf_counter() - started,
             )
-            for each in ids
-        ]
+        )
         if len(self._requests) >= _MAX_NOTED:
             self.flush()
-
-    def note_decisions(
-        self, run: Any, decisions: Iterable[Decision | None] | Mapping[Decision | None, int]
-    ) -> None:
-        if not (run.plan.is_retry or run.plan.options.dry_run):
-            self.count(run.serving.name, run.serving.number, decisions)
 
     def count(
         self, model: str, version: int, decisions: Iterable[Decision | None] | Mapping[Decision | None, int]

@@ -9,7 +9,7 @@ import pytest
 from jsonschema import validate
 
 from app.demo import EXAMPLE_APPLICANT, loan_book
-from app.schemas.scoring import Batch, Prediction
+from app.schemas.answers import Batch, Prediction
 from tests.harness.client import CREDIT, as_csv, refusal
 
 GOOD = {"income": 5000, "debt_ratio": 10, "term": 36, "home": "Own", "insured": True, "rate": 9.5}

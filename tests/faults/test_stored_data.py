@@ -141,7 +141,10 @@ def test_a_database_from_each_release_opens_and_reproduces_its_predictions(
         for stored in api.everything(f"{path}/predictions"):
             if not stored["erased_at"]:
                 replay = api.ok("POST", f"/v1/predictions/{stored['id']}/replay")
-                assert replay["replayed"] == replay["original"]
+                assert replay["same"] or replay["changed_by_release"], replay
+                    assert replay["original"] == {field: stored[field] for field in replay["original"]}
+                    for figure in ("probabilities", "score", "label"):
+                        assert replay["replayed"][figure] == replay["original"][figure]
                 replayed += 1
         for number in model["versions"]:
             assert api.read(f"{path}/versions/{number}/report")["class_counts"]

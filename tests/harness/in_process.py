@@ -6,7 +6,7 @@ import pickle
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -18,15 +18,11 @@ from app import logs
 from app.runtime import ttl_cache
 from app.services.audit_log import index, writer
 from app.services.jobs import queue, runner
-from app.services.scoring.entrance import Scoring
 from app.settings import load_settings
 from app.store.database import Database
 from app.store.migrate import migrate
 from app.web import offload, telemetry
-from app.web.app import create_app
-from app.web.context import Context
-from app.web.middleware import Middleware
-from app.web.routers import scoring
+from app.web.server import application
 from tests.harness.server import ADMIN_KEY, Service, environment
 
 _POLL_SECONDS = 0.02
@@ -34,17 +30,6 @@ _POLL_SECONDS = 0.02
 _LEASE_SECONDS = 10**8
 # The structured log of every service in this process.
 _LOG = []
-
-
-@asynccontextmanager
-async def application(database, is_stopping):
-    journal = telemetry.Journal(database.settings.access_log)
-    context = Context(
-        database, Scoring(database, writer.in_a_process), offload.Offload(), journal, is_stopping
-    )
-    yield Middleware(create_app(), context, scoring.direct)
-    await context.scoring.writer.close()
-    journal.flush()
 
 
 @contextmanager

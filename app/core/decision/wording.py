@@ -10,10 +10,7 @@ from typing import NamedTuple
 
 from app.core.column_names import split_name
 from app.core.decision import vocabulary
-from app.core.decision.policy import Policy, ReasonWording
 from app.core.serving.features import Feature
-from app.core.table import ColumnType
-from app.core.values import ColumnFormat
 
 _NOUNS = vocabulary.COUNTED | vocabulary.PLURAL_AMOUNTS | vocabulary.AMOUNTS | vocabulary.DURATIONS
 _COUNT_MARKS = ("n", "no", "num", "cnt")
@@ -96,10 +93,3 @@ def _head_noun(phrase: str) -> str:
     first, *others = phrase.split()
     words = [first, *takewhile(lambda word: word not in vocabulary.QUALIFIERS, others)]
     return next((word for word in reversed(words) if not word.isdigit()), first)
-
-
-def wording(feature: str, kind: ColumnType, blank: bool, policy: Policy | None = None) -> ReasonWording:
-    if policy and feature in policy.reasons:
-        return policy.reasons[feature]
-    default = default_wording(Feature(feature, ColumnFormat(kind), 0, ()))
-    return ReasonWording(default.code, default.text_if_blank if blank else default.text)

@@ -1,40 +1,22 @@
-"""From an applicant as sent to a row of values, with a notice for each one that training never saw."""
+"""Binding: from an applicant's named fields to a row of values, with its derived fields computed."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import islice
-from typing import Literal, NamedTuple
+from operator import itemgetter
+from typing import NamedTuple
 
-from app.core.serving.features import Feature
-from app.core.table import Value
-from app.core.values import BadValueError, ColumnFormat, category_key, cell_reader, fold
-
-NoticeCode = Literal[
-    "unseen_category",
-    "unexpected_missing",
-    "out_of_range",
-    "treated_as_rare",
-    "unknown_field",
-    "required_missing",
-]
+from app.core.expressions import evaluator
+from app.core.serving.checking import InputWarning, feature_reader, field_reader
+from app.core.serving.inputs import InputField
+from app.core.serving.model import Profile
+from app.core.table import Row, Value
+from app.core.values import BadValueError, ColumnFormat, fold
 
 # Bounds the size of an answer, and the search for near misses.
 _MAX_NAMED = 20
-_LONGEST_NAME = 100
-
-
-class Notice(NamedTuple):
-    feature: str
-    code: NoticeCode
-    detail: str
-    # The feature's position, if the model should not approve on this value.
-    doubts: int | None = None
-
-
-class Bound(NamedTuple):
-    row: Sequence[Value]
-    notices: Sequence[Notice] = ()
+_MAX_NAME_LENGTH = 100
 
 
 class ApplicantError(ValueError):
@@ -45,66 +27,98 @@ class ApplicantError(ValueError):
         self.faults = faults
 
 
-class _Layout(NamedTuple):
-    """How one set of field names maps onto the features."""
+class Layout(NamedTuple):
+    """How one set of names maps onto the input fields."""
 
-    fields: list[str]
-    notices: list[Notice]
+    # For each input field, its name as it was sent; None for an optional one that was not.
+    names: list[str | None]
+    warnings: list[InputWarning]
     faults: list[tuple[str, str]]
 
 
 class Binder:
+    """A row holds the features in the learner's order, and then any other field that a rule may read."""
+
     def __init__(
         self,
-        features: Sequence[Feature],
-        accepted: Iterable[str],
+        profile: Profile,
+        fields: Sequence[InputField],
+        also_accepted: Iterable[str] = (),
         formats: Mapping[str, ColumnFormat] | None = None,
     ) -> None:
-        """Fields outside `accepted` draw a notice. `formats` are a file's own, where they differ."""
-        self._features = features
-        self._accepted = set(map(fold, accepted))
-        self._readers = [
-            _checked_reader(position, feature, (formats or {}).get(feature.name, feature.format))
-            for position, feature in enumerate(features)
-        ]
-        self._layout = lru_cache(maxsize=32)(self._find_layout)
+        """A name that is no column, field or accepted one draws a warning. `formats` are a file's own."""
+        self.fields = fields
+        self.formats = {field.name: (formats or {}).get(field.name, field.format) for field in fields}
+        self.readers = [field_reader(field, self.formats[field.name]) for field in fields]
+        self.layout = lru_cache(maxsize=32)(self._find_layout)
+        self._accepted = set(map(fold, [*profile.columns, *self.formats, *also_accepted]))
 
-    def bind(self, applicant: Mapping[str, object]) -> Bound:
-        fields, unknown, faults = self._layout(tuple(applicant))
+        computed = {name: at for at, name in enumerate([*self.formats, *profile.derived])}
+        features = {feature.name: feature for feature in profile.features}
+        self._derived = [
+            (evaluator(expression, computed), (own := features.get(name)) and feature_reader(own, own.format))
+            for name, expression in profile.derived.items()
+        ]
+        self.positions = {name: at for at, name in enumerate(features | computed)}
+        self._in_row_order = itemgetter(*map(computed.__getitem__, self.positions))
+
+    def bind(self, applicant: Mapping[str, object]) -> tuple[Row, list[InputWarning]]:
+        names, unknown, faults = self.layout(tuple(applicant))
         if faults:
             raise ApplicantError(faults)
-        notices = unknown.copy()
+        warnings = unknown.copy()
         try:
-            row = [read(applicant[field], notices) for read, field in zip(self._readers, fields, strict=True)]
+            values = [
+                None if name is None else read(applicant[name], warnings)
+                for read, name in zip(self.readers, names, strict=True)
+            ]
         except BadValueError:
-            raise ApplicantError(list(self._bad_values(applicant, fields))) from None
-        return Bound(row, notices)
+            raise ApplicantError(list(self._bad_values(applicant, names))) from None
+        return self.complete(values, warnings), warnings
 
-    def _bad_values(self, applicant: Mapping[str, object], fields: list[str]) -> Iterable[tuple[str, str]]:
-        for read, field in zip(self._readers, fields, strict=True):
-            try:
-                read(applicant[field], [])
-            except BadValueError as error:
-                yield field, f"`{field}` {error}."
+    @property
+    def derives(self) -> bool:
+        """If not, the input fields' values are a row as they stand."""
+        return bool(self._derived)
 
-    def _find_layout(self, names: tuple[str, ...]) -> _Layout:
+    def complete(self, values: list[Value], warnings: list[InputWarning]) -> Row:
+        """The row, from the input fields' values. Adds to both lists."""
+        if not self._derived:
+            return values
+        for compute, check in self._derived:
+            value = compute(values)
+            values.append(check(value, warnings) if check else value)
+        row: Row = self._in_row_order(values)
+        return row if len(values) > 1 else values
+
+    def _bad_values(
+        self, applicant: Mapping[str, object], names: list[str | None]
+    ) -> Iterable[tuple[str, str]]:
+        for read, name in zip(self.readers, names, strict=True):
+            if name is not None:
+                try:
+                    read(applicant[name], [])
+                except BadValueError as error:
+                    yield name, f"`{name}` {error}."
+
+    def _find_layout(self, sent_names: tuple[str, ...]) -> Layout:
         sent: dict[str, list[str]] = {}
-        for name in names:
+        for name in sent_names:
             sent.setdefault(fold(name), []).append(name)
         strangers = (
-            spellings[0][:_LONGEST_NAME] for key, spellings in sent.items() if key not in self._accepted
+            spellings[0][:_MAX_NAME_LENGTH] for key, spellings in sent.items() if key not in self._accepted
         )
         unknown = list(islice(strangers, _MAX_NAMED))
-        fields: list[str] = []
+        names: list[str | None] = []
         faults: list[tuple[str, str]] = []
-        for feature in self._features:
-            spellings = sent.get(fold(feature.name), [])
-            if len(spellings) == 1:
-                fields.append(spellings[0])
+        for field in self.fields:
+            spellings = sent.get(fold(field.name), [])
+            if len(spellings) == 1 or not (spellings or field.required):
+                names.append(spellings[0] if spellings else None)
             elif len(faults) < _MAX_NAMED:
-                faults.append((feature.name, _not_once(feature.name, spellings, unknown)))
-        notices = [Notice(name, "unknown_field", "The model does not know this field.") for name in unknown]
-        return _Layout(fields, notices, faults)
+                faults.append((field.name, _not_once(field.name, spellings, unknown)))
+        detail = "The model does not know this field."
+        return Layout(names, [InputWarning(name, "unknown_field", detail) for name in unknown], faults)
 
 
 def _not_once(name: str, spellings: list[str], unknown: list[str]) -> str:
@@ -114,43 +128,3 @@ def _not_once(name: str, spellings: list[str], unknown: list[str]) -> str:
     if near := get_close_matches(fold(name), by_key, n=1):
         return f"`{name}` is absent. Did you mean it by `{by_key[near[0]]}`?"
     return f"`{name}` is absent. Send null if it is not known."
-
-
-def _checked_reader(
-    position: int, feature: Feature, format: ColumnFormat
-) -> Callable[[object, list[Notice]], Value]:
-    read = cell_reader(format)
-    known = {category_key(category): category for category in feature.categories}
-    spelt_alike = {category for category in feature.categories if read(category) == category}
-    low, high = (0.0, -1.0) if feature.low is None or feature.high is None else (feature.low, feature.high)
-
-    def read_checked(cell: object, notices: list[Notice]) -> Value:
-        if type(cell) is str and cell in spelt_alike:
-            return cell
-        value = read(cell)
-        if type(value) is float:
-            if low <= value <= high or feature.covers(value):
-                return value
-        elif value is None:
-            if feature.blanks:
-                return None
-        elif (category := known.get(category_key(value))) is not None:
-            return category
-        notices.append(_notice(position, feature, value))
-        return value
-
-    return read_checked
-
-
-def _notice(position: int, feature: Feature, value: Value) -> Notice:
-    name = feature.name
-    if value is None:
-        return Notice(name, "unexpected_missing", "The training data had no blanks here.", position)
-    if isinstance(value, float):
-        if feature.is_far(value):
-            detail = "This is far outside the training data. Check its unit."
-            return Notice(name, "out_of_range", detail, position)
-        return Notice(name, "out_of_range", "This is outside the range of the training data.")
-    if feature.takes_new_as_rare:
-        return Notice(name, "treated_as_rare", "This category is new, and was scored like the rare ones.")
-    return Notice(name, "unseen_category", "The training data did not have this category.", position)

@@ -5,13 +5,10 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from app.core.algorithms import ALGORITHMS, Algorithm
-from app.core.decision.policy import Decision, Policy
 from app.core.evaluation import Tally
 from app.core.expressions import Expression
-from app.core.learner import BAD, Estimate, Learner
-from app.core.serving.binding import Notice
+from app.core.learner import Learner
 from app.core.serving.features import Feature, NumberBands
-from app.core.table import Row
 from app.core.training import Trained
 from app.core.values import ColumnFormat
 from app.errors import ConflictError
@@ -114,28 +111,3 @@ class Model:
     def from_artifact(cls, artifact: dict[str, Any]) -> "Model":
         profile, algorithm = Profile.from_artifact(artifact), artifact["algorithm"]
         return cls(algorithm, ALGORITHMS[algorithm].package.load(artifact["learner"]), profile)
-
-
-class Decider:
-    """A policy's cut-offs, with the cases in which a person must look whatever the score."""
-
-    def __init__(self, model: Model, policy: Policy) -> None:
-        self._learner = model.learner
-        self._policy = policy
-        self._required = [
-            (position, Notice(feature.name, "required_missing", "The policy refers applicants without this."))
-            for position, feature in enumerate(model.profile.features)
-            if feature.name in policy.refer_if_missing
-        ]
-
-    def decide(
-        self, row: Row, notices: Sequence[Notice], estimate: Estimate
-    ) -> tuple[Decision, Sequence[Notice]]:
-        if self._required and (lacking := [notice for at, notice in self._required if row[at] is None]):
-            return "refer", [*notices, *lacking]
-        decision = self._policy.decide(estimate.probabilities[BAD])
-        if notices and decision == "approve":
-            doubted = {notice.doubts for notice in notices} - {None}
-            if doubted and not doubted.isdisjoint(self._learner.features_used(row)):
-                return "refer", notices
-        return decision, notices

@@ -6,7 +6,9 @@ one character for the band of the score and of each feature. Joined traces can b
 
 import struct
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import starmap
 from math import inf, nextafter
 from typing import Any
 
@@ -18,6 +20,7 @@ from app.core.table import Row
 MONTH, DECISION, PROBABILITY, SCORE_BAND, FIRST_FEATURE = slice(0, 6), 6, slice(7, 23), 23, 24
 MISSING, UNSEEN, BELOW, ABOVE = "-", "?", "<", ">"
 _NO_DECISION = "-"
+_MAX_CACHED_RESULTS = 1024
 _DOUBLE = struct.Struct(">d")
 
 
@@ -30,17 +33,24 @@ def read_probability(digits: str) -> float:
 class Tracer:
     def __init__(self, profile: Profile) -> None:
         self._score_bands = profile.score_bands
+        self._result = lru_cache(_MAX_CACHED_RESULTS)(self._work_out_result)
         self._banders = [
             (_NumberBands if each.is_number else _CategoryBands)(each) for each in profile.features
         ]
 
-    def result(self, decision: Decision | None, probability: float) -> str:
-        """The part after the month."""
+    def traces(
+        self, month: str, results: Iterable[tuple[Decision | None, float]], rows: Sequence[Row]
+    ) -> list[str]:
+        """`results` has each row's decision, and its probability of bad or of the likeliest class."""
+        parts = zip(starmap(self._result, results), self.bands(rows), strict=True)
+        return [f"{month}{result}{bands}" for result, bands in parts]
+
+    def _work_out_result(self, decision: Decision | None, probability: float) -> str:
         initial = decision[0] if decision else _NO_DECISION
         return f"{initial}{_DOUBLE.pack(probability).hex()}{self._score_bands.name_of(probability)}"
 
     def bands(self, rows: Sequence[Row]) -> list[str]:
-        """The last part, for each row."""
+        """The features' part of each row's trace."""
         if not rows:
             return []
         width = len(self._banders) + 1

@@ -1,33 +1,45 @@
-"""The stored form of the log: the predictions that were scored together, up to 250 in one table row."""
+"""The stored form of the log. A block is one table row: up to 250 predictions that were scored together."""
 
 import threading
-from collections.abc import Collection, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import repeat
-from typing import Any, NamedTuple
+from itertools import accumulate, repeat
+from typing import NamedTuple
 
 import orjson
 import zstandard
 from msgspec import Raw
 from msgspec.json import Decoder, encode
-from sqlalchemy import Connection, Row, update
+from sqlalchemy import Connection, update
 
 from app.core.decision.policy import Decision
+from app.core.values import ColumnFormat
+from app.schemas.answers import Answer, tombstone
 from app.services.audit_log import ids
 from app.store.bulk import insert_values
-from app.store.database import Database
 from app.store.tables import log_blocks
 from app.store.types import from_micros, now, to_json, to_micros
 
-BlockRow = Row[*tuple[Any, ...]]
+# Reading one prediction unpacks its whole block, so a block takes no more applicants once it has this much.
+BYTES_PER_BLOCK = 2**19
 
 _ITEMS = Decoder(list[Raw])
-_NOTHING_PERSONAL: dict[str, object] = {"application_id": None, "reasons": [], "warnings": []}
+_ANSWER = Decoder(Answer)
+
+
+class Origin(NamedTuple):
+    """Who scored a block's predictions, and with what."""
+
+    version_id: int
+    alias_change_id: int | None
+    caller: str
+    formats: str | None
 
 
 class NewBlock(NamedTuple):
-    """From `rows` on, each is a JSON array with an item for each prediction."""
+    """A block that is yet to be stored. From `rows` on, each is a JSON array with an item a prediction."""
 
     id: str
     version_id: int
@@ -41,20 +53,49 @@ class NewBlock(NamedTuple):
     applicants: bytes
     answers: bytes
 
+    def without(self, rows: Collection[int]) -> "NewBlock":
+        kept = [at for at, row in enumerate(orjson.loads(self.rows)) if row not in rows]
+        arrays = [
+            as_array([items[at] for at in kept]) for items in [_ITEMS.decode(each) for each in self[5:]]
+        ]
+        return NewBlock._make([*self[:5], *(each.decode() for each in arrays[:-2]), *arrays[-2:]])
+
+
+class StoredBlock(NamedTuple):
+    """A row of `log_blocks`, with the alias that it was scored by. The last two arrays are compressed."""
+
+    id: str
+    version_id: int
+    alias_change_id: int | None
+    alias: str | None
+    caller: str
+    formats: str | None
+    erasures: list[list[int]] | None
+    rows: str
+    application_ids: str
+    decisions: str
+    traces: str
+    applicants: bytes
+    answers: bytes
+
 
 @dataclass(slots=True)
 class Entry:
-    """One logged prediction. Its applicant and answer are JSON."""
+    """One logged prediction."""
 
-    block: BlockRow
+    block: StoredBlock
     id: str
     row: int
     application_id: str | None
     decision: Decision | None
     trace: str
+    # Both as JSON.
     applicant: bytes
     answer: bytes
     erased_at: datetime | None = None
+
+    def read_answer(self) -> Answer:
+        return _ANSWER.decode(self.answer)
 
 
 class _Compressor(threading.local):
@@ -65,29 +106,51 @@ class _Compressor(threading.local):
 _compressor = _Compressor()
 
 
-def insert(database: Database, connection: Connection, groups: list[list[NewBlock]]) -> list[None]:
-    return _insert(connection, groups, "")
-
-
-def insert_if_new(database: Database, connection: Connection, groups: list[list[NewBlock]]) -> list[None]:
-    """A retry with an Idempotency-Key meets its own blocks, and leaves them as they are."""
-    return _insert(connection, groups, "ON CONFLICT (id) DO NOTHING")
-
-
-def _insert(connection: Connection, groups: list[list[NewBlock]], on_conflict: str) -> list[None]:
-    compress = _compressor.compress
-    rows = [
-        (*block[:-2], compress(block.applicants), compress(block.answers))
-        for group in groups
-        for block in group
+def pack(
+    origin: Origin,
+    prefix: str,
+    rows: Sequence[int],
+    applicants: Sequence[bytes | Raw],
+    answers: Sequence[Answer],
+    traces: Sequence[str],
+) -> list[NewBlock]:
+    """The same predictions always make the same blocks, so a retry meets those of its first attempt."""
+    application_ids, decisions = (
+        [each.application_id for each in answers],
+        [each.decision for each in answers],
+    )
+    return [
+        NewBlock(
+            ids.template(prefix) % rows[part.start],
+            *origin,
+            encode(rows[part]).decode(),
+            encode(application_ids[part]).decode(),
+            encode(decisions[part]).decode(),
+            encode(traces[part]).decode(),
+            as_array(applicants[part]),
+            encode(answers[part]),
+        )
+        for part in _parts(rows, applicants)
     ]
+
+
+def _parts(rows: Sequence[int], applicants: Sequence[bytes | Raw]) -> Iterator[slice]:
+    offsets, start = list(accumulate(map(len, applicants), initial=0)), 0
+    while start < len(rows):
+        by_rows = bisect_left(rows, ids.first_row(rows[start]) + ids.ROWS_PER_BLOCK)
+        by_bytes = bisect_right(offsets, offsets[start] + BYTES_PER_BLOCK)
+        yield slice(start, start := min(by_rows, by_bytes))
+
+
+def insert(connection: Connection, new: Sequence[NewBlock], if_absent: bool) -> None:
+    compress = _compressor.compress
     # One order in every process, so that they cannot deadlock.
-    rows.sort(key=lambda row: str(row[0]))
-    insert_values(connection, log_blocks, NewBlock._fields, rows, on_conflict)
-    return [None] * len(groups)
+    rows = [(*block[:-2], compress(block.applicants), compress(block.answers)) for block in sorted(new)]
+    ending = "ON CONFLICT (id) DO NOTHING" if if_absent else ""
+    insert_values(connection, log_blocks, NewBlock._fields, rows, ending)
 
 
-def unpack(block: BlockRow) -> list[Entry]:
+def unpack(block: StoredBlock) -> list[Entry]:
     rows = orjson.loads(block.rows)
     entries = list(
         map(
@@ -107,11 +170,11 @@ def unpack(block: BlockRow) -> list[Entry]:
     return entries
 
 
-def leave_tombstones(connection: Connection, block: BlockRow, erased_ids: Collection[str]) -> None:
+def leave_tombstones(connection: Connection, block: StoredBlock, erased_ids: Collection[str]) -> None:
     entries, moment = unpack(block), now()
     for entry in (entry for entry in entries if entry.id in erased_ids):
         entry.application_id, entry.trace, entry.applicant, entry.erased_at = None, "", b"null", moment
-        entry.answer = encode(orjson.loads(entry.answer) | _NOTHING_PERSONAL)
+        entry.answer = encode(tombstone(entry.read_answer()))
     connection.execute(
         update(log_blocks)
         .filter_by(id=block.id)
@@ -123,6 +186,11 @@ def leave_tombstones(connection: Connection, block: BlockRow, erased_ids: Collec
             erasures=[(at, to_micros(each.erased_at)) for at, each in enumerate(entries) if each.erased_at],
         )
     )
+
+
+def read_formats(stored: str | None) -> dict[str, ColumnFormat]:
+    """The formats of a block's applicants, where they differ from training's."""
+    return {name: ColumnFormat(**format) for name, format in orjson.loads(stored or "{}").items()}
 
 
 def as_array(items: Sequence[bytes | Raw]) -> bytes:

@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, and_
 
 from app.store.types import from_micros, to_micros
 
-# Part of the stored format: it fixes which block holds a prediction.
+# Part of the stored format: a block holds rows of only one such run, which bounds the search for it.
 ROWS_PER_BLOCK = 250
 
 _SHAPE = re.compile("[0-9a-f]{32}")
@@ -57,14 +57,17 @@ def first_row(row: int) -> int:
     return row - (row - 1) % ROWS_PER_BLOCK
 
 
-def block_for(prefix: str, row: int) -> str:
-    return template(prefix) % first_row(row)
+def is_well_formed(text: str) -> bool:
+    return bool(_SHAPE.fullmatch(text))
 
 
-def block_of(prediction_id: str) -> str | None:
-    if not _SHAPE.fullmatch(prediction_id):
-        return None
-    return block_for(prefix_of(prediction_id), int(prediction_id[-_ROW_DIGITS:], 16))
+def row_of(prediction_id: str) -> int:
+    return int(prediction_id[-_ROW_DIGITS:], 16)
+
+
+def first_in_block(prediction_id: str) -> str:
+    """The lowest id that the block of this prediction can have. The highest is the prediction's own."""
+    return template(prefix_of(prediction_id)) % first_row(row_of(prediction_id))
 
 
 def model_of(prediction_id: str) -> int:

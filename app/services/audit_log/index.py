@@ -1,4 +1,4 @@
-"""The index of the log by application.
+"""The index of the log by application, and its list of referrals.
 
 Ids that arrive out of order would each cost a commit a page of an index. So a prediction is stored without,
 and indexed later together with many others, in order. A reader first catches up, or also searches the
@@ -17,18 +17,20 @@ from sqlalchemy import ColumnElement, Connection, delete, false, func, select, u
 
 from app import logs
 from app.core.chunks import in_chunks
+from app.core.serving import traces
 from app.services.audit_log import ids
 from app.services.audit_log.blocks import Entry
 from app.store.bulk import insert_rows, look_up
 from app.store.database import Database
-from app.store.tables import log_blocks, log_index, models, versions
+from app.store.tables import log_blocks, log_index, models, referrals, versions
 from app.store.types import to_json
 
 # Stands for the id of a prediction that has none.
 ANONYMOUS = ""
 
 _WAITING = ~log_blocks.c.is_indexed
-_COLUMNS = ("application_id", "version_id", "block_id", "row", "trace")
+_COLUMNS = ("application_id", "version_id", "block_id", "row", "trace", "alias_change_id")
+_REFERRAL_COLUMNS = ("prediction_id", "block_id", "row", "application_id", "alias_change_id")
 # A round is sorted in memory.
 _ROWS_PER_ROUND, _BLOCKS_PER_READ = 200_000, 100
 
@@ -103,6 +105,7 @@ def forget(connection: Connection, model_id: int, entries: Sequence[Entry]) -> N
     for entry in entries:
         key = (entry.application_id or ANONYMOUS, entry.block.version_id, entry.block.id, entry.row)
         connection.execute(delete(log_index).filter_by(**dict(zip(_COLUMNS, key, strict=False))))
+        connection.execute(delete(referrals).filter_by(prediction_id=entry.id))
 
 
 def _index_a_round(database: Database, model_id: int, span: ids.Span, pace: _Pace) -> str | None:
@@ -126,10 +129,21 @@ def _index_a_round(database: Database, model_id: int, span: ids.Span, pace: _Pac
         with transaction() as (connection, is_stale):
             kept = _not_erased(connection, group) if is_stale else group
             insert_rows(connection, log_index, _COLUMNS, kept, "ON CONFLICT DO NOTHING")
+            if referred := _referred(kept):
+                insert_rows(connection, referrals, _REFERRAL_COLUMNS, referred, "ON CONFLICT DO NOTHING")
     for done in in_chunks(block_ids, pace.blocks):
         with transaction() as (connection, _):
             connection.execute(update(log_blocks).where(log_blocks.c.id.in_(done)).values(is_indexed=True))
     return max(block_ids, default=None)
+
+
+def _referred(rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    """A prediction that was scored by version number is a trial, and waits for nobody."""
+    return [
+        (ids.template(ids.prefix_of(block_id)) % row, block_id, row, application_id, change_id)
+        for application_id, _, block_id, row, trace, change_id in rows
+        if trace[traces.DECISION] == "r" and change_id
+    ]
 
 
 def _not_erased(connection: Connection, rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
@@ -143,18 +157,20 @@ def _not_erased(connection: Connection, rows: list[tuple[Any, ...]]) -> list[tup
 
 
 def _read_round(connection: Connection, span: ids.Span) -> tuple[list[str], list[tuple[Any, ...]]]:
-    waiting = select(*log_blocks.c["id", "version_id", "application_ids", "rows", "traces"]).where(_WAITING)
+    waiting = select(
+        *log_blocks.c["id", "version_id", "alias_change_id", "application_ids", "rows", "traces"]
+    ).where(_WAITING)
     waiting = waiting.order_by(log_blocks.c.id).limit(_BLOCKS_PER_READ)
     block_ids: list[str] = []
     rows: list[tuple[Any, ...]] = []
     while len(rows) < _ROWS_PER_ROUND and (
         blocks := connection.execute(waiting.where(span.holds(log_blocks.c.id))).all()
     ):
-        for block_id, version_id, *arrays in blocks:
-            application_ids, numbers, traces = map(orjson.loads, arrays)
+        for block_id, version_id, change_id, *arrays in blocks:
+            application_ids, numbers, own_traces = map(orjson.loads, arrays)
             named = [each or ANONYMOUS for each in application_ids]
-            own = zip(named, repeat(version_id), repeat(block_id), numbers, traces)
-            rows += filter(itemgetter(-1), own)  # an erased prediction has no trace
+            own = zip(named, repeat(version_id), repeat(block_id), numbers, own_traces, repeat(change_id))
+            rows += filter(itemgetter(4), own)  # an erased prediction has no trace
             block_ids.append(block_id)
         span = span._replace(after=block_ids[-1])
     return block_ids, rows

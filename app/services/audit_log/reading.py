@@ -4,24 +4,25 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, case, func, select
+from sqlalchemy import ColumnElement, Connection, case, func, or_, select
 
-from app.core.chunks import in_chunks
 from app.core.decision.policy import Decision
 from app.services.audit_log import ids, index
-from app.services.audit_log.blocks import BlockRow, Entry, unpack
-from app.services.models.registry import CHAMPION
+from app.services.audit_log.blocks import Entry, StoredBlock, unpack
+from app.services.models import alias_changes
+from app.store import tables
 from app.store.bulk import look_up, stream
 from app.store.database import Database
-from app.store.tables import alias_changes, log_blocks, log_index, outcomes
+from app.store.tables import log_blocks, log_index, outcomes
 
 _ROWS_PER_READ = 1000
-_BLOCKS = select(log_blocks, alias_changes.c.alias).outerjoin(
-    alias_changes, alias_changes.c.id == log_blocks.c.alias_change_id
-)
+_BYTES_PER_READ = 2**22
+_BLOCKS = select(
+    *(tables.alias_changes.c.alias if name == "alias" else log_blocks.c[name] for name in StoredBlock._fields)
+).outerjoin_from(log_blocks, tables.alias_changes, tables.alias_changes.c.id == log_blocks.c.alias_change_id)
+_SIZES = select(log_blocks.c.id, func.length(log_blocks.c.applicants) + func.length(log_blocks.c.answers))
 
 
 class Outcome(NamedTuple):
@@ -39,16 +40,38 @@ class Wanted:
     caller: str | None = None
     application_id: str | None = None
     decision: Decision | None = None
+    alias: str | None = None
+    with_shadows: bool = True
 
 
 def by_id(connection: Connection, prediction_id: str) -> Entry | None:
-    found = _in_blocks(connection, [ids.block_of(prediction_id)])
-    return next((entry for entry in found if entry.id == prediction_id), None)
+    return (
+        next(iter(by_ids(connection, [prediction_id])), None) if ids.is_well_formed(prediction_id) else None
+    )
 
 
 def by_ids(connection: Connection, prediction_ids: Sequence[str]) -> list[Entry]:
-    found = {entry.id: entry for entry in _in_blocks(connection, map(ids.block_of, prediction_ids))}
-    return [found[each] for each in prediction_ids]
+    """Those of one request's predictions that are stored, in the order of their ids."""
+    if not (wanted := set(prediction_ids)):
+        return []
+    near = _SIZES.where(log_blocks.c.id.between(ids.first_in_block(min(wanted)), max(wanted)))
+    sizes = connection.execute(near.order_by(log_blocks.c.id)).all()
+    # A block's id is at most its first prediction's, so only the last one up to there can hold any.
+    skipped = max(sum(block_id <= min(wanted) for block_id, _ in sizes) - 1, 0)
+    return [
+        entry
+        for block in _fetch(connection, sizes[skipped:])
+        for entry in unpack(block)
+        if entry.id in wanted
+    ]
+
+
+def at_places(connection: Connection, places: Sequence[tuple[str, int]]) -> Iterator[Entry]:
+    """The predictions with these blocks and rows, oldest first."""
+    wanted = set(places)
+    sizes = _SIZES.where(log_blocks.c.id.in_({block_id for block_id, _ in places})).order_by(log_blocks.c.id)
+    for block in _fetch(connection, connection.execute(sizes).all()):
+        yield from (entry for entry in unpack(block) if (block.id, entry.row) in wanted)
 
 
 def matching(connection: Connection, wanted: Wanted, newest_first: bool = False) -> Iterator[Entry]:
@@ -63,37 +86,65 @@ def matching(connection: Connection, wanted: Wanted, newest_first: bool = False)
                 yield entry
 
 
-def latest_applications(database: Database, span: ids.Span) -> Iterator[tuple[Entry, Outcome]]:
-    """For each application, the champion's latest prediction, or else the latest of any."""
+def in_groups(entries: Iterable[Entry], size: int = _ROWS_PER_READ) -> Iterator[list[Entry]]:
+    """Groups of `size`, or of fewer where the applicants are large."""
+    group: list[Entry] = []
+    held = 0
+    for entry in entries:
+        group.append(entry)
+        if len(group) == size or (held := held + len(entry.applicant)) > _BYTES_PER_READ:
+            yield group
+            group, held = [], 0
+    if group:
+        yield group
+
+
+def first_page(entries: Iterator[Entry], limit: int) -> tuple[list[Entry], bool]:
+    """And whether there are more."""
+    return next(in_groups(entries, limit), []), next(entries, None) is not None
+
+
+def latest_applications(
+    database: Database, span: ids.Span, alias: str | None = None
+) -> Iterator[tuple[Entry, Outcome]]:
+    """For each application, the champion's latest prediction, or else the latest that is no shadow's.
+
+    With `alias`, that alias's latest.
+    """
     index.catch_up(database, ids.model_of(span.after))
     with database.read() as connection:
-        yield from with_outcomes(connection, _latest(connection, span))
+        yield from with_outcomes(connection, _latest(connection, span, alias))
 
 
 def with_outcomes(connection: Connection, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Outcome]]:
-    reported, unknown = (
-        select(*outcomes.c["application_id", "outcome", "outcome_key", "created_by"]),
-        Outcome(),
-    )
-    for group in in_chunks(entries, _ROWS_PER_READ):
-        own, named = (
-            reported.filter_by(model_id=ids.model_of(group[0].id)),
-            {entry.application_id for entry in group},
-        )
-        found = look_up(connection, own, outcomes.c.application_id, set(filter(None, named)))
+    reported = select(*outcomes.c["application_id", "outcome", "outcome_key", "created_by"])
+    unknown = Outcome()
+    for group in in_groups(entries):
+        own = reported.filter_by(model_id=ids.model_of(group[0].id))
+        named = {entry.application_id for entry in group if entry.application_id}
+        found = look_up(connection, own, outcomes.c.application_id, named)
         known = {application_id: Outcome(*rest) for application_id, *rest in found}
         yield from [(entry, known.get(entry.application_id, unknown)) for entry in group]
 
 
+def scored_by(change_id: ColumnElement[int], model_id: int, alias: str | None) -> ColumnElement[bool]:
+    """True of that alias's predictions. Without an alias, true of all but the shadows'."""
+    if alias is not None:
+        return change_id.in_(alias_changes.ids_of(model_id, alias))
+    return or_(change_id.is_(None), change_id.in_(alias_changes.ids_by_role(model_id, shadow=False)))
+
+
 def _conditions(connection: Connection, wanted: Wanted) -> list[ColumnElement[bool]]:
     """They rule out most blocks that have no match, before those are unpacked."""
-    conditions = []
+    conditions, model_id = [], ids.model_of(wanted.span.after)
     if wanted.version_id:
         conditions.append(log_blocks.c.version_id == wanted.version_id)
     if wanted.caller is not None:
         conditions.append(log_blocks.c.caller == wanted.caller)
+    if wanted.alias is not None or not wanted.with_shadows:
+        conditions.append(scored_by(log_blocks.c.alias_change_id, model_id, wanted.alias))
     if wanted.application_id is not None:
-        conditions.append(index.may_hold(connection, ids.model_of(wanted.span.after), wanted.application_id))
+        conditions.append(index.may_hold(connection, model_id, wanted.application_id))
     if wanted.decision:
         conditions.append(log_blocks.c.decisions.contains(wanted.decision))
     return conditions
@@ -101,43 +152,46 @@ def _conditions(connection: Connection, wanted: Wanted) -> list[ColumnElement[bo
 
 def _blocks(
     connection: Connection, conditions: list[ColumnElement[bool]], span: ids.Span, newest_first: bool
-) -> Iterator[BlockRow]:
-    ordered = _BLOCKS.where(*conditions).order_by(log_blocks.c.id.desc() if newest_first else log_blocks.c.id)
-    count = _ROWS_PER_READ // ids.ROWS_PER_BLOCK
-    while True:
-        blocks = connection.execute(ordered.where(span.holds(log_blocks.c.id)).limit(count)).all()
-        yield from blocks
-        if len(blocks) < count:
+) -> Iterator[StoredBlock]:
+    ordered = _SIZES.where(*conditions).order_by(log_blocks.c.id.desc() if newest_first else log_blocks.c.id)
+    # Few at first, as most readers want only a page.
+    count = 4
+    while sizes := connection.execute(ordered.where(span.holds(log_blocks.c.id)).limit(count)).all():
+        yield from _fetch(connection, sizes)
+        if len(sizes) < count:
             return
-        span = span._replace(before=blocks[-1].id) if newest_first else span._replace(after=blocks[-1].id)
-        predictions = sum(block.rows.count(",") + 1 for block in blocks)
-        count = min(count * _ROWS_PER_READ // predictions, ids.ROWS_PER_BLOCK)
+        span = span._replace(before=sizes[-1].id) if newest_first else span._replace(after=sizes[-1].id)
+        count = min(count * 8, ids.ROWS_PER_BLOCK)
 
 
-def _in_blocks(connection: Connection, block_ids: Iterable[str | None]) -> Iterator[Entry]:
-    found = _BLOCKS.where(log_blocks.c.id.in_(set(block_ids))).order_by(log_blocks.c.id)
-    return chain.from_iterable(map(unpack, connection.execute(found).all()))
+def _fetch(connection: Connection, sizes: Sequence[Any]) -> Iterator[StoredBlock]:
+    """The blocks with these ids and sizes, in the same order, and a few megabytes at a time."""
+    group: list[str] = []
+    held = 0
+    for block_id, size in sizes:
+        group.append(block_id)
+        if (held := held + size) > _BYTES_PER_READ or block_id == sizes[-1][0]:
+            found = {row.id: row for row in connection.execute(_BLOCKS.where(log_blocks.c.id.in_(group)))}
+            yield from (StoredBlock._make(found[each]) for each in group if each in found)
+            group, held = [], 0
 
 
-def _latest(connection: Connection, span: ids.Span) -> Iterator[Entry]:
-    model_id, (_, application_id, block_id, row, _) = ids.model_of(span.after), log_index.c
-    champions = select(alias_changes.c.id).filter_by(model_id=model_id, alias=CHAMPION)
-    is_champion = case((log_blocks.c.alias_change_id.in_(champions), 1), else_=0)
+def _latest(connection: Connection, span: ids.Span, alias: str | None) -> Iterator[Entry]:
+    model_id, log = ids.model_of(span.after), log_index.c
+    is_champion = case((scored_by(log.alias_change_id, model_id, alias_changes.CHAMPION), 1), else_=0)
     standing = func.row_number().over(
-        partition_by=application_id, order_by=[is_champion.desc(), block_id.desc(), row.desc()]
+        partition_by=log.application_id, order_by=[is_champion.desc(), log.block_id.desc(), log.row.desc()]
     )
+    rank = case((log.application_id == index.ANONYMOUS, 1), else_=standing).label("rank")
+    own = (index.of_model(connection, model_id), span.holds(log.block_id))
     ranked = (
-        select(block_id, row, case((application_id == index.ANONYMOUS, 1), else_=standing).label("rank"))
-        .join(log_blocks, log_blocks.c.id == block_id)
-        .where(index.of_model(connection, model_id), span.holds(block_id))
+        select(log.block_id, log.row, rank)
+        .where(*own, scored_by(log.alias_change_id, model_id, alias))
         .subquery()
     )
     first = select(ranked.c.block_id, ranked.c.row).where(ranked.c.rank == 1).order_by("block_id", "row")
     for places in _set_aside(stream(connection, first, _ROWS_PER_READ)):
-        chosen = set(places)
-        for entry in _in_blocks(connection, (block for block, _ in places)):
-            if (entry.block.id, entry.row) in chosen and not entry.erased_at:
-                yield entry
+        yield from (entry for entry in at_places(connection, places) if not entry.erased_at)
 
 
 def _set_aside(chunks: Iterable[list[Any]]) -> Iterator[list[Any]]:

@@ -72,7 +72,7 @@ class LogWriter:
         self._stream: asyncio.StreamWriter | None = None
         self._task = self.loop.create_task(self._keep_a_writer())
 
-    def submit(self, write: Write, item: object, rows: int = 1, size: int = 0) -> asyncio.Future[Any]:
+    def submit(self, write: Write, item: object, rows: int = 1) -> asyncio.Future[Any]:
         """Done once the item is durable. It is stored whole or not at all."""
         if self._queued_rows >= self._max_rows or self._queued_bytes >= MAX_QUEUED_BYTES:
             raise UnavailableError(

@@ -16,7 +16,7 @@ from app.errors import ConflictError, InvalidError
 from app.importing import count_columns
 from app.schemas.datasets import CollectRequest
 from app.schemas.scoring import VersionChoice
-from app.services.audit_log import ids, reading
+from app.services.audit_log import blocks, ids, reading
 from app.services.audit_log.blocks import Entry
 from app.services.datasets import catalogue, imports, records
 from app.services.datasets.addition import Addition
@@ -25,7 +25,6 @@ from app.services.jobs.queue import Attempt
 from app.services.keys import Caller
 from app.services.models import registry
 from app.services.models.registry import VersionRow
-from app.services.predictions import queries
 from app.services.predictions.outcomes import final_keys
 from app.services.scoring.model_cache import choose
 from app.store.database import Database
@@ -107,7 +106,7 @@ def _logged_rows(
     latest = reading.latest_applications(database, ids.span(version.model_id))
     ended = (each for each in latest if each[0].application_id and each[1].key in final)
     for stored_formats, alike in groupby(ended, lambda each: each[0].block.formats):
-        own_formats = formats | queries.read_formats(stored_formats)
+        own_formats = formats | blocks.read_formats(stored_formats)
         for chunk in in_chunks(alike, _APPLICANTS_PER_READ):
             entries, outcomes = zip(*chunk, strict=True)
             sent = _sent_columns(entries, set(map(fold, formats)))

@@ -1,7 +1,7 @@
-"""Looking inside a version: its tree, rules, points, distances, exports and input schema."""
+"""Looking inside a version: its tree, rules, points, distances and exports."""
 
 from collections.abc import Collection
-from typing import Any, cast
+from typing import cast
 
 import orjson
 
@@ -11,7 +11,6 @@ from app.core.id3 import DecisionTree, TreeNode
 from app.core.knn import Neighbours
 from app.core.learner import DEFAULT_SCALE
 from app.core.scorecard import PointsTable, Scorecard
-from app.core.serving.features import Feature
 from app.core.serving.model import Profile
 from app.core.values import category_key
 from app.errors import ConflictError, InvalidError
@@ -21,7 +20,6 @@ from app.services.models import aliases, artifacts, registry
 from app.store.database import Database
 
 _MAX_DISTANCE_RECORDS = 1000
-_MAX_CATEGORY_EXAMPLES = 50
 
 
 def load_tree(database: Database, name: str, number: int) -> tuple[DecisionTree, Profile]:
@@ -80,12 +78,12 @@ def _scale(database: Database, version: registry.VersionRow, alias: str | None) 
             return DEFAULT_SCALE
         alias = registry.CHAMPION
     policy = aliases.get_alias(database, version.model, alias).policy
-    return policy.points if policy else DEFAULT_SCALE
+    return PointsScale(**policy.points.model_dump()) if policy else DEFAULT_SCALE
 
 
 def distances_json(database: Database, name: str, number: int) -> bytes:
     version = _trained_with(["knn"], database, name, number)
-    if version.result["rows"] > _MAX_DISTANCE_RECORDS:
+    if (version.trained.rows or 0) > _MAX_DISTANCE_RECORDS:
         raise ConflictError(
             "too_many_records",
             f"Distances are given for at most {_MAX_DISTANCE_RECORDS:,} records. Score an applicant with "
@@ -100,49 +98,12 @@ def distances_json(database: Database, name: str, number: int) -> bytes:
     )
 
 
-def input_schema(profile: Profile, title: str) -> dict[str, Any]:
-    """The JSON Schema of an applicant, with the raw fields in the file's order."""
-    features = profile.inputs
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": title,
-        "type": "object",
-        "properties": {feature.name: _property(feature) for feature in features},
-        "required": [feature.name for feature in features if feature.required],
-        "examples": [{feature.name: feature.example for feature in features}],
-    }
-
-
-def _property(feature: Feature) -> dict[str, Any]:
-    if not feature.is_checked:
-        kind = "number" if feature.is_number else "string"
-        return {"type": [kind, "null"], "description": f"A {feature.format.type}, for a derived field."}
-    notes = [] if feature.blanks else ["Training had no blanks here, so null gives a warning."]
-    if not feature.required:
-        notes = ["It has no effect on the score, and may be left out."]
-    if not feature.is_number:
-        examples = feature.categories[:_MAX_CATEGORY_EXAMPLES]
-        return {
-            "type": ["string", "null"],
-            "description": " ".join(["A category.", *notes]),
-            "examples": examples,
-        }
-    unit = feature.format.unit
-    notes.insert(0, f"A number, in {unit}." if unit else "A number.")
-    return {
-        "type": ["number", "null"],
-        "description": " ".join(notes),
-        "unit": unit,
-        "examples": [feature.example],
-    }
-
-
 def _trained_with(
     algorithms: Collection[str], database: Database, name: str, number: int
 ) -> registry.VersionRow:
     with database.read() as connection:
         version = registry.find_ready(connection, name, number)
-    if (actual := version.request["algorithm"]) not in algorithms:
+    if (actual := version.training_request.algorithm) not in algorithms:
         wanted = " or ".join(f"`{each}`" for each in algorithms)
         raise ConflictError(
             "wrong_algorithm", f"This needs a version trained with {wanted}, and this one is `{actual}`."

@@ -1,24 +1,68 @@
 """Looking up, listing and deleting models and their versions."""
 
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Row, delete, exists, func, select
+from sqlalchemy import Connection, Row, delete, exists, select
 from sqlalchemy.exc import IntegrityError
 
 from app.errors import ConflictError, NotFoundError
 from app.runtime.ttl_cache import wait_out_caches
 from app.schemas.common import Page, PageQuery
+from app.schemas.jobs import Status
 from app.schemas.registry import ModelSummary
-from app.schemas.training import Version, VersionReport
+from app.schemas.training import TrainingRequest, TrainingResult, Version, VersionReport
 from app.services.jobs.queue import STATE
+from app.services.models import alias_changes
+from app.services.models.alias_changes import CHAMPION as CHAMPION
 from app.services.paging import page_of
+from app.store import tables
 from app.store.database import Database
-from app.store.tables import alias_changes, artifacts, datasets, jobs, models, versions
+from app.store.tables import artifacts, datasets, jobs, models, versions
 
-VersionRow = Row[*tuple[Any, ...]]
 
-CHAMPION = "champion"
+@dataclass(frozen=True)
+class VersionRow:
+    """A row of `versions`, with the state of its job and the names of its model and dataset."""
+
+    id: int
+    model_id: int
+    model: str
+    number: int
+    job_id: int
+    status: Status
+    progress: float
+    error: dict[str, Any] | None
+    dataset_id: int
+    dataset: str
+    dataset_digest: str
+    last_position: int
+    # As they are stored. `training_request` and `trained` are their typed forms.
+    request: dict[str, Any]
+    result: Any
+    # None until it is ready.
+    artifact_hash: str | None
+    erasures: list[dict[str, str]]
+    created_at: datetime
+    created_by: str
+
+    @classmethod
+    def of(cls, row: Row[*tuple[Any, ...]]) -> "VersionRow":
+        return cls(**row._asdict())
+
+    @cached_property
+    def training_request(self) -> TrainingRequest:
+        return TrainingRequest(**self.request)
+
+    @cached_property
+    def trained(self) -> TrainingResult:
+        """Only a version that is ready has one."""
+        return TrainingResult(**self.result)
+
+
 VERSIONS = (
     select(
         versions,
@@ -52,7 +96,7 @@ def find_version(connection: Connection, name: str, number: int) -> VersionRow:
     if row is None:
         find_model(connection, name)
         raise NotFoundError("version_not_found", f"`{name}` has no version {number}.")
-    return row
+    return VersionRow.of(row)
 
 
 def find_ready(connection: Connection, name: str, number: int) -> VersionRow:
@@ -64,14 +108,13 @@ def find_ready(connection: Connection, name: str, number: int) -> VersionRow:
 
 def version_by_id(connection: Connection, version_id: int) -> VersionRow:
     if row := connection.execute(VERSIONS.where(versions.c.id == version_id)).first():
-        return row
+        return VersionRow.of(row)
     raise NotFoundError("version_not_found", "This version has been deleted.")
 
 
-def live_aliases(connection: Connection, model_id: int) -> list[Row[*tuple[Any, ...]]]:
-    latest = select(func.max(alias_changes.c.id)).filter_by(model_id=model_id).group_by(alias_changes.c.alias)
-    live = select(alias_changes).where(alias_changes.c.id.in_(latest), alias_changes.c.version.is_not(None))
-    return list(connection.execute(live.order_by(alias_changes.c.alias)))
+def ready_versions(connection: Connection, model_id: int) -> list[VersionRow]:
+    ready = VERSIONS.where(versions.c.model_id == model_id, versions.c.artifact_hash.is_not(None))
+    return list(map(VersionRow.of, connection.execute(ready.order_by(versions.c.number))))
 
 
 def get_model(database: Database, name: str) -> ModelSummary:
@@ -97,7 +140,9 @@ def list_versions(database: Database, name: str, query: PageQuery) -> Page[Versi
         model_id = find_model(connection, name)
         aliases = _alias_versions(connection, model_id)
         own = VERSIONS.where(versions.c.model_id == model_id)
-        return page_of(connection, own, versions.c.number, query, lambda row: _show(row, aliases))
+        return page_of(
+            connection, own, versions.c.number, query, lambda row: _show(VersionRow.of(row), aliases)
+        )
 
 
 def get_report(database: Database, name: str, number: int) -> VersionReport:
@@ -122,8 +167,8 @@ def delete_model(database: Database, name: str) -> None:
     with database.write() as connection:
         model_id = find_model(connection, name, lock=True)
         for version in connection.execute(VERSIONS.where(versions.c.model_id == model_id)).all():
-            _delete(connection, version)
-        connection.execute(delete(alias_changes).filter_by(model_id=model_id))
+            _delete(connection, VersionRow.of(version))
+        connection.execute(delete(tables.alias_changes).filter_by(model_id=model_id))
     wait_out_caches()
 
 
@@ -141,7 +186,9 @@ def _delete(connection: Connection, version: VersionRow) -> None:
 
 
 def _alias_versions(connection: Connection, model_id: int) -> dict[str, int]:
-    return {change.alias: change.version for change in live_aliases(connection, model_id)}
+    return {
+        change.alias: change.version for change in alias_changes.live(connection, model_id) if change.version
+    }
 
 
 def _summary(connection: Connection, model_id: int, name: str) -> ModelSummary:
@@ -152,4 +199,4 @@ def _summary(connection: Connection, model_id: int, name: str) -> ModelSummary:
 def _show(row: VersionRow, aliases: dict[str, int]) -> Version:
     asked = {**row.request, "features": []}
     own_aliases = [alias for alias, version in aliases.items() if version == row.number]
-    return Version(**asked | row._asdict() | (row.result or {}), version=row.number, aliases=own_aliases)
+    return Version(**asked | vars(row) | (row.result or {}), version=row.number, aliases=own_aliases)

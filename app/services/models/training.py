@@ -14,7 +14,7 @@ from app.schemas.datasets import Dataset
 from app.schemas.training import Cutoffs, DatasetSnapshot, TrainingRequest, TrainingResult
 from app.services import idempotency
 from app.services.datasets import catalogue, records
-from app.services.idempotency import Claim
+from app.services.idempotency import IdempotencyKey
 from app.services.jobs import queue
 from app.services.jobs.queue import Attempt
 from app.services.keys import Caller
@@ -58,8 +58,8 @@ def start_training(
         number = model.last_version + 1
         if idempotency_key is not None:
             content = orjson.dumps(request.model_dump(), option=orjson.OPT_SORT_KEYS)
-            ticket = idempotency.ticket_for(caller, idempotency_key, "training", name, content)
-            if earlier := _earlier_success(database, connection, Claim(ticket, [model.id, number])):
+            key = idempotency.key_for(caller, idempotency_key, "training", name, content)
+            if earlier := _earlier_success(database, connection, key, model.id, number):
                 return earlier
         catalogue.lock(connection, request.dataset)
         dataset = catalogue.find_ready(connection, request.dataset)
@@ -130,14 +130,16 @@ def _spec(request: TrainingRequest, table: Table) -> TrainingSpec:
     return request.spec(parse_derived(request.derived, table.columns, request.target))
 
 
-def _earlier_success(database: Database, connection: Connection, claim: Claim) -> Started | None:
-    model_id, number = idempotency.stake(database, connection, [claim])[0].granted_to(claim.ticket)
-    same = registry.VERSIONS.where(versions.c.model_id == model_id, versions.c.number == number)
-    version = connection.execute(same).first()
-    if version and version.status != "failed":
-        return Started(version.job_id, number)
-    idempotency.release(connection, claim.ticket)
-    idempotency.stake(database, connection, [claim])
+def _earlier_success(
+    database: Database, connection: Connection, key: IdempotencyKey, model_id: int, number: int
+) -> Started | None:
+    """If there is none, the key is reserved for the version with this number."""
+    while not idempotency.reserve(database, connection, [(key, (model_id, number))])[0]:
+        if first := idempotency.reserved_for(connection, key):
+            same = registry.VERSIONS.where(versions.c.model_id == first[0], versions.c.number == first[1])
+            if (version := connection.execute(same).first()) and version.status != "failed":
+                return Started(version.job_id, version.number)
+        idempotency.release(connection, key)
     return None
 
 

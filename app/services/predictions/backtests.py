@@ -1,27 +1,25 @@
 """Re-deciding logged applications with another version or policy. The log is only read."""
 
 from collections import Counter
-from collections.abc import Callable
-from functools import lru_cache
 from typing import get_args
 
-import orjson
-
 from app.core import evaluation
+from app.core.chunks import in_chunks
 from app.core.decision.policy import Decision
-from app.core.learner import BAD
 from app.core.serving import traces
-from app.core.serving.binding import ApplicantError, Binder
-from app.core.serving.model import Decider
 from app.errors import InvalidError
+from app.schemas.answers import FailedRow
+from app.schemas.common import field_at
 from app.schemas.monitoring import Backtest, BacktestRequest, Group, Side, Swap
 from app.schemas.scoring import VersionChoice
 from app.schemas.training import Cutoffs
 from app.services.audit_log import ids, reading
-from app.services.models import aliases, artifacts, registry
-from app.services.predictions import queries
+from app.services.models import alias_changes, artifacts
+from app.services.models.policies import PolicyMaker
 from app.services.predictions.outcomes import label_keys
+from app.services.scoring import entrance
 from app.services.scoring.model_cache import choose
+from app.services.scoring.scorer import Scorer
 from app.store.database import Database
 
 _MAX_LISTED = 1000
@@ -66,43 +64,35 @@ class _Swaps:
 def backtest(database: Database, name: str, request: BacktestRequest) -> Backtest:
     version, _ = choose(database, name, VersionChoice(version=request.version))
     with database.read() as connection:
-        live = {
-            change.alias: change.chosen_policy
-            for change in registry.live_aliases(connection, version.model_id)
-        }
-    chosen = (
-        aliases.checked_choice(request.policy, version) if request.policy else live.get(registry.CHAMPION)
-    )
-    if (policy := aliases.policy_for(version, chosen)) is None:
+        champion = alias_changes.latest(connection, version.model_id, alias_changes.CHAMPION)
+    maker = PolicyMaker(database, version)
+    chosen = maker.checked(request.policy) if request.policy else champion.chosen_policy if champion else None
+    if (policy := maker.policy(chosen)) is None:
         raise InvalidError("not_a_credit_model", "Only a version trained with bad_labels makes decisions.")
-    model = artifacts.load(database, version.id)
-    decider = Decider(model, policy)
-    binder_for: Callable[[str | None], Binder] = lru_cache(maxsize=16)(
-        lambda formats: Binder(model.profile.features, model.profile.columns, queries.read_formats(formats))
-    )
-    ended = dict.fromkeys(label_keys(version, "good_labels"), False) | dict.fromkeys(
-        label_keys(version, "bad_labels"), True
-    )
+    scorer = Scorer(version, None, artifacts.load(database, version.id), policy)
+    ended = dict.fromkeys(label_keys(version.trained.good_labels), False)
+    ended |= dict.fromkeys(label_keys(version.trained.bad_labels), True)
 
     logged, challenger, swap_in, swap_out = _Side(), _Side(), _Swaps(), _Swaps()
     scored, unscorable, at_fault = 0, 0, Counter[str]()
     span = ids.span(version.model_id, request.since, request.until)
-    for entry, outcome in reading.latest_applications(database, span):
-        if entry.decision is None:
-            continue
-        try:
-            bound = binder_for(entry.block.formats).bind(orjson.loads(entry.applicant))
-        except ApplicantError as error:
-            unscorable += 1
-            at_fault.update(field for field, _ in error.faults)
-            continue
-        estimate = model.learner.estimate(bound.row)
-        decision, is_bad = decider.decide(*bound, estimate)[0], ended.get(outcome.key or "")
-        scored += 1
-        logged.add(entry.decision, traces.read_probability(entry.trace[traces.PROBABILITY]), is_bad)
-        challenger.add(decision, estimate.probabilities[BAD], is_bad)
-        if (decision == "approve") != (entry.decision == "approve"):
-            (swap_in if decision == "approve" else swap_out).add(entry.application_id, is_bad)
+    decided = (each for each in reading.latest_applications(database, span) if each[0].decision)
+    for group in in_chunks(decided, 250):
+        results = entrance.rescore(scorer, [entry for entry, _ in group])
+        for (entry, outcome), result in zip(group, results, strict=True):
+            if isinstance(result, FailedRow):
+                unscorable += 1
+                at_fault.update(field_at(fault.pointer) for fault in result.error.errors)
+                continue
+            assert entry.decision
+            assert result.decision
+            assert result.probability_bad is not None
+            decision, is_bad = result.decision, ended.get(outcome.key or "")
+            scored += 1
+            logged.add(entry.decision, traces.read_probability(entry.trace[traces.PROBABILITY]), is_bad)
+            challenger.add(decision, result.probability_bad, is_bad)
+            if (decision == "approve") != (entry.decision == "approve"):
+                (swap_in if decision == "approve" else swap_out).add(entry.application_id, is_bad)
     return Backtest(
         model=name,
         version=version.number,

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, and_, case, select
 from app.core.serving import counting, drift
 from app.schemas.monitoring import Monitoring, MonitoringQuery, Month
 from app.services.audit_log import ids, index
-from app.services.models import aliases, artifacts
+from app.services.models import artifacts, policies
 from app.services.models.registry import VersionRow
 from app.services.predictions.outcomes import label_keys
 from app.services.scoring.model_cache import choose
@@ -23,7 +23,7 @@ def monitor(database: Database, name: str, query: MonitoringQuery) -> Monitoring
     version, change = choose(database, name, query)
     profile = artifacts.load_profile(database, version.id)
     policy, validation = (
-        aliases.policy_for(version, change.chosen_policy if change else None),
+        change.policy if change else policies.suggested_policy(version),
         version.result["validation"],
     )
     index.catch_up(database, version.model_id)
@@ -59,8 +59,8 @@ def _marked_traces(
 
     mark = case(
         (outcomes.c.outcome_key.is_(None), counting.NO_MARK),
-        (outcomes.c.outcome_key.in_(label_keys(version, "good_labels")), counting.GOOD_MARK),
-        (outcomes.c.outcome_key.in_(label_keys(version, "bad_labels")), counting.BAD_MARK),
+        (outcomes.c.outcome_key.in_(label_keys(version.trained.good_labels)), counting.GOOD_MARK),
+        (outcomes.c.outcome_key.in_(label_keys(version.trained.bad_labels)), counting.BAD_MARK),
         else_=counting.PENDING_MARK,
     )
     same_loan = and_(outcomes.c.model_id == version.model_id, outcomes.c.application_id == log.application_id)

@@ -1,6 +1,6 @@
 """How loans ended, reported in bulk. Reporting an application again corrects it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 from sqlalchemy import Connection, select
@@ -17,11 +17,10 @@ from app.services.datasets import catalogue, uploads
 from app.services.keys import Caller
 from app.services.models import registry
 from app.services.models.registry import VersionRow
-from app.services.predictions import queries
 from app.services.scoring.applicants import read_application_id
 from app.store.bulk import insert_rows, look_up
 from app.store.database import Database
-from app.store.tables import log_blocks, log_index, outcomes, versions
+from app.store.tables import log_blocks, log_index, outcomes
 from app.store.types import now, to_micros
 
 _ROWS_PER_TRANSACTION = 1000
@@ -32,16 +31,14 @@ _CORRECTING = "ON CONFLICT (model_id, application_id) DO UPDATE SET " + ", ".joi
 )
 
 
-def label_keys(version: VersionRow, side: str) -> set[str]:
-    """`side` is `good_labels`, `bad_labels` or `classes`."""
-    return set(map(category_key, version.result[side]))
+def label_keys(labels: Iterable[str]) -> set[str]:
+    return set(map(category_key, labels))
 
 
 def final_keys(version: VersionRow) -> set[str]:
     """The outcomes that are not pending."""
-    return label_keys(version, "good_labels") | label_keys(version, "bad_labels") or label_keys(
-        version, "classes"
-    )
+    trained = version.trained
+    return label_keys([*trained.good_labels, *trained.bad_labels] or trained.classes)
 
 
 def report(
@@ -49,15 +46,12 @@ def report(
 ) -> OutcomeReceipt:
     with database.read() as connection:
         model_id = registry.find_model(connection, name)
-        ready = registry.VERSIONS.where(
-            versions.c.model_id == model_id, versions.c.artifact_hash.is_not(None)
-        )
-        if not (trained := connection.execute(ready.order_by(versions.c.number)).all()):
+        if not (trained := registry.ready_versions(connection, model_id)):
             raise ConflictError(
                 "version_not_ready", f"`{name}` has no ready version, so it has scored nobody."
             )
         id_column = catalogue.by_id(connection, trained[-1].dataset_id).id_column
-    names = (["application_id", id_column or "application_id"], ["outcome", trained[-1].result["target"]])
+    names = (["application_id", id_column or "application_id"], ["outcome", trained[-1].trained.target])
     final = set().union(*map(final_keys, trained))
     receipt = OutcomeReceipt(
         recorded=0, corrected=0, pending=0, pending_values=[], unmatched_count=0, unmatched=[]
@@ -117,7 +111,7 @@ def _store(
     receipt: OutcomeReceipt,
 ) -> None:
     logged = select(log_index.c.application_id).where(index.of_model(connection, model_id))
-    if (confined_to := queries.confined_to(caller)) is not None:
+    if (confined_to := None if caller.may("analyst") else caller.name) is not None:
         scored_by = select(log_blocks.c.caller).where(log_blocks.c.id == log_index.c.block_id)
         logged = logged.where(scored_by.scalar_subquery() == confined_to)
     matched = set(look_up(connection, logged, log_index.c.application_id, reported).scalars())

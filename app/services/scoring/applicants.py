@@ -2,17 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec import Raw
 from msgspec.json import encode
 
-from app.core.serving.binding import ApplicantError, Binder, Notice
+from app.core.serving.binding import ApplicantError, Binder
+from app.core.serving.checking import InputWarning
 from app.core.table import Row
 from app.core.values import as_text
 from app.errors import InvalidError
-from app.schemas.common import MAX_ID_LENGTH, invalid_fields, pointer
+from app.schemas.answers import FailedRow
+from app.schemas.common import MAX_ID_LENGTH, Failure, invalid_fields, pointer
 
-_DEEPEST_FIELD = 16
+_MAX_DEPTH = 16
+
+# One applicant: its values in the binder's order, the warnings about them, and the JSON that is logged.
+Applicant = tuple[Row, Sequence[InputWarning], bytes | Raw]
 
 
 @dataclass(slots=True)
@@ -23,48 +29,45 @@ class Applicants:
     numbers: list[int] = field(default_factory=list)
     ids: list[str | None] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
+    warnings: list[Sequence[InputWarning]] = field(default_factory=list)
     sent: list[bytes | Raw] = field(default_factory=list)
-    # By position in the lists.
-    notices: dict[int, Sequence[Notice]] = field(default_factory=dict)
-    # The rows between them that cannot be scored, by number, as JSON without its opening brace.
-    failures: dict[int, bytes] = field(default_factory=dict)
+    # The rows between them that cannot be scored.
+    failures: list[FailedRow] = field(default_factory=list)
     # As JSON: the formats of their file that differ from training's.
     formats: str | None = None
 
-    def add(
-        self, number: int, application_id: str | None, applicant: Mapping[str, object], binder: Binder
-    ) -> None:
-        """Raises ApplicantError, having added nothing."""
-        row, notices = binder.bind(applicant)
-        if len(applicant) > len(row) and {dict, list} & set(map(type, applicant.values())):
-            _refuse_deep_nesting(applicant)
-        if notices:
-            self.notices[len(self.rows)] = notices
-        self.append(number, application_id, row, encode(applicant))
-
-    def append(self, number: int, application_id: str | None, row: Row, sent: bytes | Raw) -> None:
+    def append(self, number: int, application_id: str | None, applicant: Applicant) -> None:
         self.numbers.append(number)
         self.ids.append(application_id)
-        self.rows.append(row)
-        self.sent.append(sent)
+        self.rows.append(applicant[0])
+        self.warnings.append(applicant[1])
+        self.sent.append(applicant[2])
 
-    def add_row(self, number: int, id_cell: object, applicant: Mapping[str, object], binder: Binder) -> None:
-        """In a file, a row that cannot be scored fails alone."""
+    def extend(self, other: "Applicants", part: slice) -> None:
+        self.numbers += other.numbers[part]
+        self.ids += other.ids[part]
+        self.rows += other.rows[part]
+        self.warnings += other.warnings[part]
+        self.sent += other.sent[part]
+
+    def add_row(self, number: int, id_cell: object, fields: Mapping[str, object], binder: Binder) -> None:
+        """A row of a file. If it cannot be scored, it fails alone."""
         application_id = None
         try:
-            self.add(number, application_id := read_application_id(id_cell), applicant, binder)
+            self.append(number, application_id := read_application_id(id_cell), bind(fields, binder))
         except ApplicantError as error:
             self.fail(number, application_id, applicant_error(error))
 
-    def part(self, start: int, end: int) -> "Applicants":
-        notices = {at - start: own for at, own in self.notices.items() if start <= at < end}
-        cut = slice(start, end)
-        return Applicants(
-            self.numbers[cut], self.ids[cut], self.rows[cut], self.sent[cut], notices, {}, self.formats
-        )
-
     def fail(self, number: int, application_id: str | None, error: InvalidError) -> None:
-        self.failures[number] = encode({"application_id": application_id, "error": error.as_data()})[1:]
+        self.failures.append(FailedRow(number, application_id, Failure(**error.as_data())))
+
+
+def bind(fields: Mapping[str, object], binder: Binder) -> Applicant:
+    """Raises ApplicantError."""
+    row, warnings = binder.bind(fields)
+    if {dict, list} & set(map(type, fields.values())):
+        _refuse_deep_nesting(fields)
+    return row, warnings, encode(fields)
 
 
 def read_application_id(cell: object) -> str | None:
@@ -76,18 +79,32 @@ def read_application_id(cell: object) -> str | None:
     raise ApplicantError([("application_id", detail)])
 
 
+def are_plain_ids(cells: Sequence[Any]) -> bool:
+    """Whether each cell is text that `read_application_id` would give back as it is."""
+    try:
+        joined = "".join(cells)
+    except TypeError:
+        return False
+    return (
+        joined.isprintable()
+        and " " not in joined
+        and all(cells)
+        and max(map(len, cells), default=0) <= MAX_ID_LENGTH
+    )
+
+
 def applicant_error(error: ApplicantError, *within: str) -> InvalidError:
     return invalid_fields(
         "invalid_applicant", [(pointer(*filter(None, [*within, name])), why) for name, why in error.faults]
     )
 
 
-def _refuse_deep_nesting(applicant: Mapping[str, object]) -> None:
-    for name, value in applicant.items():
+def _refuse_deep_nesting(fields: Mapping[str, object]) -> None:
+    for name, value in fields.items():
         level, depth = [value], 0
         while nested := [part for part in level if isinstance(part, dict | list)]:
-            if (depth := depth + 1) > _DEEPEST_FIELD:
-                raise ApplicantError([(name, f"A field may nest at most {_DEEPEST_FIELD} deep.")])
+            if (depth := depth + 1) > _MAX_DEPTH:
+                raise ApplicantError([(name, f"A field may nest at most {_MAX_DEPTH} deep.")])
             level = [
                 inner for part in nested for inner in (part.values() if isinstance(part, dict) else part)
             ]

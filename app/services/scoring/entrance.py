@@ -1,172 +1,268 @@
-"""The one scoring path. Every protocol starts a run, scores its applicants with it, and records them."""
+"""The one entrance to scoring. It checks the caller's rights, scores, logs, counts, and honours retries.
+
+`score_one` takes a single applicant, `score_many` a file or tensors, and `rescore` applicants that are
+already in the log. Each of them gets its answers from `Scorer.answer`.
+"""
 
 import asyncio
-from bisect import bisect_left
-from collections.abc import Awaitable, Mapping, Sequence
-from typing import NamedTuple
+import time
+from collections.abc import Awaitable, Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import closing
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple, TypeVar
 
 from msgspec import Raw
-from msgspec.json import encode
+from msgspec.structs import asdict
 
 from app.core.decision.policy import Decision
-from app.core.table import Row
-from app.errors import GoneError, InvalidError
+from app.errors import ConflictError, GoneError, InvalidError, NotFoundError, TooLargeError, UnavailableError
 from app.runtime.limiter import Limiter
 from app.runtime.ttl_cache import TtlCache
+from app.schemas.answers import FailedRow, Prediction
 from app.schemas.scoring import ScoringOptions, VersionChoice
 from app.services import idempotency
-from app.services.audit_log import blocks, ids, reading
-from app.services.audit_log.blocks import NewBlock
+from app.services.audit_log import blocks, ids, reading, recording
+from app.services.audit_log.blocks import Entry, Origin
+from app.services.audit_log.recording import Recording
 from app.services.audit_log.writer import LogWriter, Start
-from app.services.idempotency import Claim, Ticket
+from app.services.idempotency import IdempotencyKey, Reservation
 from app.services.keys import Caller
-from app.services.scoring.applicants import Applicants
+from app.services.scoring.applicants import Applicant, Applicants
+from app.services.scoring.batcher import Batcher
 from app.services.scoring.model_cache import ModelCache
-from app.services.scoring.scorer import Serving
+from app.services.scoring.scorer import Scorer
 from app.store.database import Database
 
+T = TypeVar("T")
+Results = Sequence[Prediction | FailedRow]
+# Told of the decisions that were logged, with their model and version.
+Count = Callable[[str, int, Iterable[Decision | None] | Mapping[Decision | None, int]], None]
 
-class Scored(NamedTuple):
-    decisions: list[Decision | None]
-    # JSON without its opening brace, so that a batch can put each row's number first without a copy.
-    answers: list[bytes]
-    # Empty in a dry run.
-    traces: list[str]
+# Small enough that the first requests of a rush are being stored while the rest are scored.
+_MAX_SINGLES_TOGETHER = 16
+# More batches at once would finish no sooner, and would hold more memory.
+_MAX_BATCHES_AT_ONCE = 4
+# While a batch is scored, other requests get a turn about this often.
+_TURN_SECONDS, _FIRST_TURN_ROWS = 0.005, 32
 
 
-class Plan(NamedTuple):
-    """What fixes a request's predictions, ids included. A retry is given its first attempt's."""
+class ScoringRequest(NamedTuple):
+    caller: Caller
+    model: str
+    options: ScoringOptions
+    idempotency_key: IdempotencyKey | None = None
+
+
+class _Placement(NamedTuple):
+    """What fixes a request's predictions, ids included. An idempotency key is reserved for one."""
 
     version_id: int
     change_id: int | None
     prefix: str
-    caller: str
-    options: ScoringOptions
-    ticket: Ticket | None = None
-    is_retry: bool = False
+    first_row: int = 1
 
 
-class Run(NamedTuple):
-    plan: Plan
-    serving: Serving
+class _KeyHeldError(UnavailableError):
+    """An earlier request holds the key. A caller sees this only if the key expires at that very moment."""
 
-    def score(self, applicants: Applicants) -> Scored:
-        verdicts, texts = self.serving.answer(applicants.rows, applicants.notices)
-        decisions = [verdict.decision for verdict in verdicts]
-        named = map(encode, applicants.ids)
-        if self.plan.options.dry_run:
-            layout = b'"id":null,"application_id":%b,%b'
-            return Scored(decisions, [layout % each for each in zip(named, texts, strict=True)], [])
-        layout = b'"id":"%b","application_id":%%b,%%b' % ids.template(self.plan.prefix).encode()
-        answers = [layout % each for each in zip(applicants.numbers, named, texts, strict=True)]
-        month, bands = ids.month_of(self.plan.prefix), self.serving.tracer.bands(applicants.rows)
-        traces = [f"{month}{verdict.traced}{own}" for verdict, own in zip(verdicts, bands, strict=True)]
-        return Scored(decisions, answers, traces)
-
-    def blocks(self, applicants: Applicants, scored: Scored) -> list[NewBlock]:
-        plan, numbers, made, start = self.plan, applicants.numbers, [], 0
-        while start < len(numbers):
-            part = slice(start, bisect_left(numbers, ids.first_row(numbers[start]) + ids.ROWS_PER_BLOCK))
-            block = NewBlock(
-                ids.block_for(plan.prefix, numbers[start]),
-                plan.version_id,
-                plan.change_id,
-                plan.caller,
-                applicants.formats,
-                encode(numbers[part]).decode(),
-                encode(applicants.ids[part]).decode(),
-                encode(scored.decisions[part]).decode(),
-                encode(scored.traces[part]).decode(),
-                blocks.as_array(applicants.sent[part]),
-                b"[{%b]" % b",{".join(scored.answers[part]),
-            )
-            made.append(block)
-            start = part.stop
-        return made
-
-    def explained(self, answers: list[bytes], rows: Sequence[Row]) -> list[bytes]:
-        """An explanation is never stored, as neighbours are other customers."""
-        explanations = map(self.serving.explanation, rows)
-        return [
-            b"%b,%b" % (answer[:-1], encode(more)[1:]) if more else answer
-            for answer, more in zip(answers, explanations, strict=True)
-        ]
+    def __init__(self, *_: object) -> None:
+        super().__init__("overloaded", "This Idempotency-Key has just expired. Retry shortly.")
 
 
-class Scoring:
+class ScoringService:
     """One for each process, made and used on its event loop."""
 
-    def __init__(self, database: Database, start_writer: Start) -> None:
+    def __init__(self, database: Database, start_writer: Start, count: Count = lambda *_: None) -> None:
         self.database = database
         self.cache = ModelCache(database)
         self.writer = LogWriter(database, start_writer)
-        # More batches at once would finish no sooner, and would hold more memory.
-        self.batch_gate = Limiter(4)
-        self._current: TtlCache[tuple[str, str | None, int | None], Serving] = TtlCache(
+        self.count = count
+        self.batch_limiter = Limiter(_MAX_BATCHES_AT_ONCE)
+        self._singles = Batcher(self._score_singles, _MAX_SINGLES_TOGETHER)
+        self._current: TtlCache[tuple[str, str | None, int | None], Scorer] = TtlCache(
             lambda key: self.cache.current(key[0], VersionChoice(alias=key[1], version=key[2]))
         )
 
-    def serving(self, caller: Caller, name: str, choice: VersionChoice) -> Awaitable[Serving]:
+    def scorer(self, caller: Caller, name: str, choice: VersionChoice) -> Awaitable[Scorer]:
+        """What serves an alias or a version now."""
         if choice.version:
             caller.require("analyst", "`version`")
         return self._current.get((name, choice.alias, choice.version))
 
-    async def start(
-        self, caller: Caller, name: str, options: ScoringOptions, ticket: Ticket | None = None
-    ) -> Run:
+    def score_one(
+        self, request: ScoringRequest, application_id: str | None, sent: Mapping[str, object] | Raw
+    ) -> Awaitable[Prediction]:
+        """One applicant, parsed or as the JSON that was sent. The answer comes once it is durably stored."""
+
+        async def attempt(scorer: Scorer, first: _Placement | None) -> Prediction:
+            applicant = scorer.json_reader.read_one(sent)
+            if first:
+                (alone := Applicants()).append(first.first_row, application_id, applicant)
+                answer: Prediction | None = (await self._repeat(request, scorer, first, alone))[0]
+            else:
+                group = (scorer, request.caller.name, request.options.dry_run)
+                answer = await self._singles.submit(
+                    group, (application_id, applicant, request.idempotency_key)
+                )
+            if answer is None:
+                raise _KeyHeldError
+            if request.options.explain:
+                scorer.explain(answer, applicant[0])
+            return answer
+
+        return self._once(request, attempt)
+
+    def score_many(
+        self,
+        request: ScoringRequest,
+        read: Callable[[Scorer], Generator[Applicants, None, None]],
+        deliver: Callable[[Results], None],
+    ) -> Awaitable[None]:
+        """Each chunk's results are delivered in order, once stored. For a retry, `read` is called again."""
+
+        async def attempt(scorer: Scorer, first: _Placement | None) -> None:
+            placement, key = first or _new_placement(scorer), request.idempotency_key
+            with closing(read(scorer)) as chunks:
+                for applicants in chunks:
+                    if first:
+                        answers = await self._repeat(request, scorer, first, applicants)
+                    elif request.options.dry_run:
+                        answers = await _answer_in_turns(scorer, applicants, None)
+                    else:
+                        answers = await _answer_in_turns(scorer, applicants, placement.prefix)
+                        # The key is reserved in the commit of the first chunk.
+                        keys, key = [((key, placement[:]), applicants.numbers)] if key else [], None
+                        caller, prefix = request.caller.name, placement.prefix
+                        if not all(await self._record(scorer, caller, prefix, applicants, answers, keys)):
+                            raise _KeyHeldError
+                        self.count(scorer.name, scorer.number, [answer.decision for answer in answers])
+                    if request.options.explain:
+                        for answer, row in zip(answers, applicants.rows, strict=True):
+                            scorer.explain(answer, row)
+                    deliver(_in_row_order(applicants, answers))
+
+        return self._once(request, attempt)
+
+    async def _once(
+        self, request: ScoringRequest, attempt: Callable[[Scorer, _Placement | None], Awaitable[T]]
+    ) -> T:
+        """Takes a request as new, which spares it a look-up. If its key proves held, it is a retry."""
+        caller, name, options, key = request
         if options.dry_run or options.explain:
             caller.require("analyst", "`dry_run` or `explain`")
-        serving = await self.serving(caller, name, options)
-        prefix = ids.new_prefix(serving.model_id)
-        if ticket is None or options.dry_run:
-            return Run(Plan(serving.version_id, serving.change_id, prefix, caller.name, options), serving)
-        claim = Claim(ticket, [serving.version_id, serving.change_id, prefix])
-        holder: Claim = await self.writer.submit(idempotency.stake, claim)
-        version_id, change_id, first_prefix = holder.granted_to(ticket)
-        plan = Plan(version_id, change_id, first_prefix, caller.name, options, ticket, first_prefix != prefix)
-        return await self.resume(plan) if plan.is_retry else Run(plan, serving)
-
-    async def resume(self, plan: Plan) -> Run:
-        return Run(plan, await asyncio.to_thread(self.cache.as_it_was, plan.version_id, plan.change_id))
-
-    async def abandon(self, run: Run) -> None:
-        """For a request that is refused before anything is stored."""
-        if run.plan.ticket and not run.plan.is_retry:
-            await asyncio.to_thread(self._release, run.plan.ticket)
-
-    async def record(self, run: Run, applicants: Applicants, scored: Scored) -> list[bytes]:
-        """Gives the answers, explained if asked, once durable. A retry gets those that were first stored."""
-        answers = scored.answers
-        if scored.traces:
-            insert = blocks.insert_if_new if run.plan.ticket else blocks.insert
-            await self.writer.submit(insert, run.blocks(applicants, scored), len(answers))
-            if run.plan.is_retry:
-                answers = await asyncio.to_thread(
-                    self._first_stored, ids.for_rows(run.plan.prefix, applicants.numbers)
-                )
-        return run.explained(answers, applicants.rows) if run.plan.options.explain else answers
-
-    async def predict(
-        self, run: Run, application_id: str | None, sent: Mapping[str, object] | Raw
-    ) -> tuple[Decision | None, bytes]:
-        """One applicant, parsed or as the JSON that was sent."""
         try:
-            run.serving.tidy.add(applicant := Applicants(), application_id, sent)
-        except InvalidError:
-            await self.abandon(run)
-            raise
-        scored = run.score(applicant)
-        return scored.decisions[0], b"{" + (await self.record(run, applicant, scored))[0]
+            return await attempt(await self.scorer(caller, name, options), None)
+        # The first attempt's version may have taken what the present one refuses.
+        except (_KeyHeldError, InvalidError, TooLargeError, NotFoundError, ConflictError):
+            first = None if not key or options.dry_run else await asyncio.to_thread(self._placement_of, key)
+            if first is None:
+                raise
+        return await attempt(await asyncio.to_thread(self.cache.as_it_was, *first[:2]), first)
 
-    def _first_stored(self, prediction_ids: Sequence[str]) -> list[bytes]:
-        with self.database.read() as connection:
-            first = reading.by_ids(connection, prediction_ids)
-        if any(entry.erased_at for entry in first):
+    async def _score_singles(
+        self,
+        group: tuple[Scorer, str, bool],
+        items: list[tuple[str | None, Applicant, IdempotencyKey | None]],
+    ) -> Sequence[Prediction | None]:
+        """None stands for one whose key an earlier request holds."""
+        scorer, caller, dry_run = group
+        placement, applicants = _new_placement(scorer), Applicants()
+        keys: list[tuple[Reservation, Sequence[int]]] = []
+        for number, (application_id, applicant, key) in enumerate(items, 1):
+            applicants.append(number, application_id, applicant)
+            if key:
+                keys.append(((key, (*placement[:3], number)), (number,)))
+        answers = _answer(scorer, applicants, None if dry_run else placement.prefix)
+        if dry_run:
+            return answers
+        granted = await self._record(scorer, caller, placement.prefix, applicants, answers, keys)
+        stored: list[Prediction | None] = [*answers]
+        for (_, (number,)), is_granted in zip(keys, granted, strict=True):
+            if not is_granted:
+                stored[number - 1] = None
+        self.count(scorer.name, scorer.number, [answer.decision for answer in stored if answer])
+        return stored
+
+    async def _repeat(
+        self, request: ScoringRequest, scorer: Scorer, first: _Placement, applicants: Applicants
+    ) -> list[Prediction]:
+        """The answers that were first stored. A batch that was cut off has its other rows stored now."""
+        wanted = ids.for_rows(first.prefix, applicants.numbers)
+        if len(stored := await asyncio.to_thread(self._stored, wanted)) < len(wanted):
+            answers = await _answer_in_turns(scorer, applicants, first.prefix)
+            await self._record(scorer, request.caller.name, first.prefix, applicants, answers, is_retry=True)
+            stored = await asyncio.to_thread(self._stored, wanted)
+        if any(entry.erased_at for entry in stored):
             raise GoneError(
                 "erased", "The answer to this request has been erased. Use a new Idempotency-Key."
             )
-        return [entry.answer[1:] for entry in first]
+        return [Prediction(**asdict(entry.read_answer())) for entry in stored]
 
-    def _release(self, ticket: Ticket) -> None:
-        with self.database.write() as connection:
-            idempotency.release(connection, ticket)
+    def _record(
+        self,
+        scorer: Scorer,
+        caller: str,
+        prefix: str,
+        applicants: Applicants,
+        answers: Sequence[Prediction],
+        keys: Sequence[tuple[Reservation, Sequence[int]]] = (),
+        is_retry: bool = False,
+    ) -> Awaitable[list[bool]]:
+        """Done once the answers are durable. Says of each key whether it was free."""
+        origin = Origin(scorer.version_id, scorer.change_id, caller, applicants.formats)
+        traces = scorer.traces(ids.month_of(prefix), answers, applicants.rows)
+        new = blocks.pack(origin, prefix, applicants.numbers, applicants.sent, answers, traces)
+        return self.writer.submit(recording.store, Recording(new, keys, is_retry), len(answers))
+
+    def _placement_of(self, key: IdempotencyKey) -> _Placement | None:
+        with self.database.read() as connection:
+            reserved = idempotency.reserved_for(connection, key)
+        return _Placement(*reserved) if reserved else None
+
+    def _stored(self, prediction_ids: Sequence[str]) -> list[Entry]:
+        with self.database.read() as connection:
+            return reading.by_ids(connection, prediction_ids)
+
+
+def rescore(scorer: Scorer, entries: Sequence[Entry]) -> Results:
+    """A result for each logged applicant, as this scorer would give it. Nothing is stored or counted."""
+    results: list[Prediction | FailedRow] = []
+    for formats, alike in groupby(entries, lambda entry: entry.block.formats):
+        applicants = scorer.read_logged([entry.applicant for entry in alike], formats)
+        results += _in_row_order(applicants, _answer(scorer, applicants, None))
+    return results
+
+
+def _new_placement(scorer: Scorer) -> _Placement:
+    return _Placement(scorer.version_id, scorer.change_id, ids.new_prefix(scorer.model_id))
+
+
+def _answer(
+    scorer: Scorer, applicants: Applicants, prefix: str | None, part: slice = slice(None)
+) -> list[Prediction]:
+    """Without a prefix the answers have no ids, as in a dry run."""
+    numbers = applicants.numbers[part]
+    own_ids = ids.for_rows(prefix, numbers) if prefix else [None] * len(numbers)
+    return scorer.answer(own_ids, applicants.ids[part], applicants.rows[part], applicants.warnings[part])
+
+
+async def _answer_in_turns(scorer: Scorer, applicants: Applicants, prefix: str | None) -> list[Prediction]:
+    answers: list[Prediction] = []
+    size = _FIRST_TURN_ROWS
+    while (done := len(answers)) < len(applicants.rows):
+        started = time.perf_counter()
+        answers += _answer(scorer, applicants, prefix, slice(done, done + size))
+        spent = time.perf_counter() - started
+        size = max(round(size * _TURN_SECONDS / spent), 1)
+        if spent > _TURN_SECONDS / 2 and len(answers) < len(applicants.rows):
+            await asyncio.sleep(0)
+    return answers
+
+
+def _in_row_order(applicants: Applicants, answers: list[Prediction]) -> Results:
+    for answer, number in zip(answers, applicants.numbers, strict=True):
+        answer.row = number
+    if applicants.failures:
+        return sorted([*answers, *applicants.failures], key=attrgetter("row"))
+    return answers

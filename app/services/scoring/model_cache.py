@@ -9,9 +9,10 @@ from sqlalchemy import func, select
 from app.core.serving.model import Model
 from app.errors import InvalidError
 from app.schemas.scoring import VersionChoice
-from app.services.models import aliases, artifacts, registry
-from app.services.models.registry import CHAMPION, VersionRow
-from app.services.scoring.scorer import Serving
+from app.services.models import alias_changes, aliases, artifacts, policies, registry
+from app.services.models.alias_changes import CHAMPION, AliasChange
+from app.services.models.registry import VersionRow
+from app.services.scoring.scorer import Scorer
 from app.store import tables
 from app.store.database import Database
 
@@ -19,16 +20,14 @@ from app.store.database import Database
 _GROWTH, _FLOOR_BYTES = 8, 2**21
 
 
-def choose(
-    database: Database, name: str, choice: VersionChoice
-) -> tuple[VersionRow, aliases.ChangeRow | None]:
+def choose(database: Database, name: str, choice: VersionChoice) -> tuple[VersionRow, AliasChange | None]:
     if choice.alias and choice.version:
         raise InvalidError("invalid_request", "Give `alias` or `version`, not both.")
     with database.read() as connection:
         if choice.version:
             return registry.find_ready(connection, name, choice.version), None
         change = aliases.find_live(connection, name, choice.alias or CHAMPION)
-        return registry.find_ready(connection, name, change.version), change
+        return registry.find_ready(connection, name, change.version or 0), change
 
 
 class ModelCache:
@@ -36,21 +35,21 @@ class ModelCache:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._held: OrderedDict[tuple[int, int | None], tuple[Serving, int]] = OrderedDict()
-        self._models: WeakValueDictionary[str, Model] = WeakValueDictionary()
+        self._held: OrderedDict[tuple[int, int | None], tuple[Scorer, int]] = OrderedDict()
+        self._models: WeakValueDictionary[str | None, Model] = WeakValueDictionary()
         self._changing = threading.Lock()
         self._loading = threading.Lock()
 
-    def current(self, name: str, choice: VersionChoice) -> Serving:
-        return self._serving(*choose(self._database, name, choice))
+    def current(self, name: str, choice: VersionChoice) -> Scorer:
+        return self._scorer(*choose(self._database, name, choice))
 
-    def as_it_was(self, version_id: int, change_id: int | None) -> Serving:
+    def as_it_was(self, version_id: int, change_id: int | None) -> Scorer:
         with self._database.read() as connection:
             version = registry.version_by_id(connection, version_id)
-            change = connection.execute(select(tables.alias_changes).filter_by(id=change_id)).first()
-        return self._serving(version, change)
+            change = alias_changes.by_id(connection, change_id)
+        return self._scorer(version, change)
 
-    def _serving(self, version: VersionRow, change: aliases.ChangeRow | None) -> Serving:
+    def _scorer(self, version: VersionRow, change: AliasChange | None) -> Scorer:
         key = (version.id, change.id if change else None)
         with self._changing:
             # Erasing a record from a model changes its hash.
@@ -60,21 +59,21 @@ class ModelCache:
         with self._loading:
             model = self._models.get(version.artifact_hash) or artifacts.load(self._database, version.id)
             self._models[version.artifact_hash] = model
-        serving = Serving(
-            version, key[1], model, aliases.policy_for(version, change.chosen_policy if change else None)
+        scorer = Scorer(
+            version, key[1], model, change.policy if change else policies.suggested_policy(version)
         )
-        self._hold(key, serving)
-        return serving
+        self._hold(key, scorer)
+        return scorer
 
-    def _hold(self, key: tuple[int, int | None], serving: Serving) -> None:
-        stored = select(func.length(tables.artifacts.c.content)).filter_by(version_id=serving.version_id)
+    def _hold(self, key: tuple[int, int | None], scorer: Scorer) -> None:
+        stored = select(func.length(tables.artifacts.c.content)).filter_by(version_id=scorer.version_id)
         with self._database.read() as connection:
             size = max((connection.scalar(stored) or 0) * _GROWTH, _FLOOR_BYTES)
         budget = self._database.settings.model_cache_mb * 2**20
         with self._changing:
             for other, (held, _) in list(self._held.items()):
-                if other[0] == serving.version_id and held.artifact_hash != serving.artifact_hash:
+                if other[0] == scorer.version_id and held.artifact_hash != scorer.artifact_hash:
                     del self._held[other]
-            self._held[key] = serving, size
+            self._held[key] = scorer, size
             while len(self._held) > 1 and sum(size for _, size in self._held.values()) > budget:
                 self._held.popitem(last=False)

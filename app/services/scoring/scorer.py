@@ -1,187 +1,153 @@
-"""A version under a policy, turning applicants into the JSON of `schemas.scoring.Answer`.
+"""A loaded version under a policy, which turns applicants into answers."""
 
-Everything that follows from an estimate is rendered once and kept, since a tree has few estimates to give.
-msgspec does the encoding, as orjson gives each result kilobytes of memory however short it is.
-"""
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from operator import itemgetter
-from typing import Any
 
-from msgspec import Raw, Struct
-from msgspec.json import encode
+import orjson
+from msgspec import Raw
 
-from app.core.decision.policy import Decision, Policy
-from app.core.decision.wording import wording
+from app.core.algorithms import ALGORITHMS
+from app.core.decision.decider import Decider
+from app.core.decision.policy import Policy
 from app.core.evaluation import most_probable
-from app.core.id3 import DecisionTree
-from app.core.knn import Neighbours
-from app.core.learner import BAD, Estimate
-from app.core.serving.binding import Binder, Notice
-from app.core.serving.features import Feature
-from app.core.serving.model import Decider, Model
+from app.core.learner import BAD, DEFAULT_SCALE
+from app.core.serving.binding import Binder
+from app.core.serving.checking import InputWarning
+from app.core.serving.inputs import InputField, input_fields
+from app.core.serving.model import Model
 from app.core.serving.traces import Tracer
-from app.core.table import Row, Value
+from app.core.table import Row
 from app.core.values import ColumnFormat
+from app.schemas.answers import Answer, CutoffsUsed, Prediction, PredictionWarning
+from app.services.audit_log.blocks import read_formats
 from app.services.models.registry import VersionRow
+from app.services.scoring.applicants import Applicants
 from app.services.scoring.fast_json import FastJsonReader
 
-_MAX_NEIGHBOURS = 100
-_KEPT_VERDICTS = 1024
-_NO_WARNINGS = b',"warnings":[]}'
-_AFTER_REASONS = b"]" + _NO_WARNINGS
+_MAX_CACHED_ESTIMATES = 4096
+# Above any probability, so that no reasons are worked out.
+_NEVER = 2.0
 
 
-class _Result(Struct, gc=False):
-    """An answer from `model` on."""
+class Scorer:
+    """`change_id` is that of the alias's change which set the policy. It is None when scoring by version."""
 
-    model: str
-    version: int
-    decision: Decision | None
-    probability_bad: float | None
-    score: int | None
-    policy: Raw
-    label: str | None
-    probabilities: dict[str, float]
-    reasons: tuple[()] | None
-    warnings: tuple[()] = ()
-
-
-class Verdict(Struct, gc=False):
-    """All that follows from an estimate."""
-
-    estimate: Estimate
-    decision: Decision | None
-    # Its part of the trace.
-    traced: str
-    # The result without its opening brace, and with no warnings. With reasons, it has a `%b` for each value.
-    text: bytes
-    # Picks those values out of a row.
-    cited: Callable[[Row], Sequence[Value]] | None = None
-
-
-class Serving:
     def __init__(
         self, version: VersionRow, change_id: int | None, model: Model, policy: Policy | None
     ) -> None:
-        self.name: str = version.model
-        self.number: int = version.number
-        self.model_id: int = version.model_id
-        self.version_id: int = version.id
-        self.artifact_hash: str = version.artifact_hash
+        self.name = version.model
+        self.number = version.number
+        self.model_id = version.model_id
+        self.version_id = version.id
+        self.artifact_hash = version.artifact_hash
         self.change_id = change_id
         self.model = model
         self.profile = model.profile
         self.policy = policy
-        self.tracer = Tracer(self.profile)
-        self.binder = Binder(self.profile.features, [*self.profile.columns, "application_id"])
-        self._decider = policy and Decider(model, policy)
-        self._reasons_from = policy.approve_below if policy else 2.0
-        self._cutoffs = Raw(
-            encode(policy and {"approve_below": policy.approve_below, "decline_above": policy.decline_above})
-        )
-        self._reason_templates = [_reason_templates(feature, policy) for feature in self.profile.features]
-        kept = _KEPT_VERDICTS if model.algorithm == "id3" else 0
-        self._verdict_at = lru_cache(kept)(self._make_verdict_at)
-        self._verdict_with_blanks = lru_cache(kept)(self._verdict)
+        self.fields = input_fields(self.profile, policy.fields if policy else {})
+        self.binder = Binder(self.profile, self.fields, ["application_id"])
+        self._tracer = Tracer(self.profile)
+        self._decider = Decider(model, policy, self.binder.positions) if policy else None
+        self._cutoffs = CutoffsUsed(policy.approve_below, policy.decline_above) if policy else None
+        self._figures = self._work_out_figures
+        if ALGORITHMS[model.algorithm].few_estimates:
+            self._figures = lru_cache(_MAX_CACHED_ESTIMATES)(self._work_out_figures)
 
     @cached_property
-    def tidy(self) -> FastJsonReader:
+    def json_reader(self) -> FastJsonReader:
         return FastJsonReader(self.profile, self.binder)
 
+    @property
+    def fields_in_file_order(self) -> list[InputField]:
+        """Those that the dataset lacks come last."""
+        places = {name: place for place, name in enumerate(self.profile.columns)}
+        return sorted(self.fields, key=lambda field: places.get(field.name, len(places)))
+
     def binder_for(self, formats: Mapping[str, ColumnFormat], id_field: str | None = None) -> Binder:
-        """For a file that writes some features in its own way, or holds its ids in a column of its own."""
+        """For a file that writes some fields in its own way, or holds its ids in a column of its own."""
         if not formats and id_field in (None, "application_id", self.profile.id_column):
             return self.binder
-        return Binder(
-            self.profile.features, [*self.profile.columns, "application_id", id_field or ""], formats
-        )
+        return Binder(self.profile, self.fields, ["application_id", id_field or ""], formats)
+
+    def read_logged(self, sent: Sequence[bytes], formats: str | None) -> Applicants:
+        """Applicants as the log holds them."""
+        if not formats and (applicants := self.json_reader.read(list(map(Raw, sent)))):
+            return applicants
+        applicants, binder = Applicants(), self.binder_for(read_formats(formats))
+        for number, each in enumerate(sent, 1):
+            applicants.add_row(number, None, orjson.loads(each), binder)
+        return applicants
 
     def answer(
-        self, rows: Sequence[Row], notices: Mapping[int, Sequence[Notice]]
-    ) -> tuple[list[Verdict], list[bytes]]:
-        """Each row's verdict, and its answer from `model` on. `notices` goes by position."""
-        learner = self.model.learner
-        if isinstance(learner, DecisionTree):
-            verdicts = list(map(self._verdict_at, learner.tree.ends(rows)))
-        else:
-            verdicts = list(map(self._verdict, learner.estimate_all(rows, self._reasons_from)))
-        texts = [
-            self._text(each, row) if each.cited else each.text
-            for each, row in zip(verdicts, rows, strict=True)
-        ]
-        for at in range(len(rows)) if self.policy and self.policy.refer_if_missing else notices:
-            verdicts[at], texts[at] = self._with_notices(rows[at], verdicts[at], notices.get(at, ()))
-        return verdicts, texts
-
-    def explanation(self, row: Row) -> dict[str, Any]:
-        learner, classes = self.model.learner, self.profile.classes
-        if isinstance(learner, DecisionTree):
-            return {"path": learner.path(row, classes)}
-        if isinstance(learner, Neighbours):
-            nearest = learner.neighbours(row, _MAX_NEIGHBOURS)
-            return {
-                "neighbours": [{"id": id_, "distance": far, "label": classes[at]} for id_, far, at in nearest]
-            }
-        return {}
-
-    def _with_notices(self, row: Row, verdict: Verdict, notices: Sequence[Notice]) -> tuple[Verdict, bytes]:
-        if self._decider:
-            decision, notices = self._decider.decide(row, notices, verdict.estimate)
-            if decision != verdict.decision:
-                verdict = self._verdict(verdict.estimate, decision)
-        warnings = [{"feature": each.feature, "code": each.code, "detail": each.detail} for each in notices]
-        text = self._text(verdict, row).removesuffix(_NO_WARNINGS)
-        return verdict, b'%b,"warnings":%b}' % (text, encode(warnings))
-
-    def _text(self, verdict: Verdict, row: Row) -> bytes:
-        if not verdict.cited:
-            return verdict.text
-        if None in (values := verdict.cited(row)):
-            blanks = tuple([at for at, _ in verdict.estimate.impacts if row[at] is None])
-            verdict = self._verdict_with_blanks(verdict.estimate, verdict.decision, blanks)
-        return verdict.text % tuple(map(encode, values))
-
-    def _make_verdict_at(self, node: int) -> Verdict:
-        assert isinstance(self.model.learner, DecisionTree)
-        return self._verdict(self.model.learner.estimates[node])
-
-    def _verdict(
-        self, estimate: Estimate, decision: Decision | None = None, blanks: Sequence[int] = ()
-    ) -> Verdict:
-        """A `decision` overrules the score's. The features in `blanks` are worded as missing."""
-        (probabilities, impacts), policy, classes = estimate, self.policy, self.profile.classes
-        top = most_probable(probabilities)
-        label, shares = None if top is None else classes[top], dict(zip(classes, probabilities, strict=True))
-        if policy:
-            probability = probabilities[BAD]
-            decision, score = decision or policy.decide(probability), policy.score(probability)
-            result = _Result(
-                self.name, self.number, decision, probability, score, self._cutoffs, label, shares, ()
+        self,
+        ids: Iterable[str | None],
+        application_ids: Sequence[str | None],
+        rows: Sequence[Row],
+        warnings: Sequence[Sequence[InputWarning]],
+    ) -> list[Prediction]:
+        reasons_from = self.policy.approve_below if self.policy else _NEVER
+        estimates = self.model.learner.estimate_all(self._features_of(rows), reasons_from)
+        decider, figures, answers = self._decider, self._figures, []
+        for id_, application_id, row, doubts, estimate in zip(
+            ids, application_ids, rows, warnings, estimates, strict=True
+        ):
+            probability_bad, score, label, probabilities = figures(estimate.probabilities)
+            answer = Prediction(
+                id=id_,
+                application_id=application_id,
+                model=self.name,
+                version=self.number,
+                decision=None,
+                probability_bad=probability_bad,
+                score=score,
+                policy=self._cutoffs,
+                label=label,
+                probabilities=probabilities,
+                reasons=None,
             )
-        else:
-            probability = max(probabilities)
-            result = _Result(self.name, self.number, None, None, None, self._cutoffs, label, shares, None)
-        traced, text = self.tracer.result(decision, probability), encode(result)[1:]
-        if not impacts or probability < self._reasons_from:
-            return Verdict(estimate, decision, traced, text)
-        reasons = [encode(impact).join(self._reason_templates[at][at in blanks]) for at, impact in impacts]
-        text = _escaped(text[: -len(_AFTER_REASONS)]) + b",".join(reasons) + _AFTER_REASONS
-        return Verdict(estimate, decision, traced, text, _picker([at for at, _ in impacts]))
+            if decider:
+                verdict = decider.decide(row, doubts, estimate)
+                answer.decision, answer.decided_by = verdict.decision, verdict.decided_by
+                answer.reasons, doubts = verdict.reasons, verdict.warnings
+                if grade := verdict.grade:
+                    answer.grade = grade.grade
+                    answer.terms = None if verdict.decision == "decline" else grade.terms
+            if doubts:
+                answer.warnings = [PredictionWarning(each.feature, each.code, each.detail) for each in doubts]
+            answers.append(answer)
+        return answers
 
+    def explain(self, answer: Prediction, row: Row) -> None:
+        """Adds the learner's own account of the estimate. It is never stored: neighbours are other people."""
+        scale = self.policy.points if self.policy else DEFAULT_SCALE
+        (features,) = self._features_of([row])
+        for part, content in self.model.learner.explain(features, self.profile.classes, scale).items():
+            setattr(answer, part, content)
 
-def _reason_templates(feature: Feature, policy: Policy | None) -> list[tuple[bytes, bytes]]:
-    """A reason's JSON before and after its impact: for a value, and for a blank."""
-    opening = b'{"feature":%b,"value":%%b,"impact":' % _escaped(encode(feature.name))
-    wordings = (wording(feature.name, feature.format.type, is_blank, policy) for is_blank in (False, True))
-    return [(opening, b"," + _escaped(encode(each)[1:])) for each in wordings]
+    def traces(self, month: str, answers: Sequence[Answer], rows: Sequence[Row]) -> list[str]:
+        """What monitoring will count of each answer."""
+        results = (
+            (
+                each.decision,
+                max(each.probabilities.values()) if each.probability_bad is None else each.probability_bad,
+            )
+            for each in answers
+        )
+        return self._tracer.traces(month, results, self._features_of(rows))
 
+    def _features_of(self, rows: Sequence[Row]) -> Sequence[Row]:
+        width = len(self.profile.features)
+        return rows if len(self.binder.positions) == width else [row[:width] for row in rows]
 
-def _escaped(text: bytes) -> bytes:
-    return text.replace(b"%", b"%%")
-
-
-def _picker(places: list[int]) -> Callable[[Row], Sequence[Value]]:
-    # Given one place, `itemgetter` would give the bare value.
-    return itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))
+    def _work_out_figures(
+        self, probabilities: tuple[float, ...]
+    ) -> tuple[float | None, int | None, str | None, dict[str, float]]:
+        """The probability of bad, the score, the label and the probabilities by class."""
+        classes, top = self.profile.classes, most_probable(probabilities)
+        label, by_class = (
+            None if top is None else classes[top],
+            dict(zip(classes, probabilities, strict=True)),
+        )
+        if self.policy:
+            return probabilities[BAD], self.policy.score(probabilities[BAD]), label, by_class
+        return None, None, label, by_class

@@ -1,36 +1,94 @@
 """Between the Open Inference Protocol's tensors and our applicants and answers."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Generator
 from contextlib import suppress
 from math import isnan
-from typing import Any
+from typing import Any, get_type_hints
 
 import orjson
 from pydantic import ValidationError
 
 from app.errors import InvalidError, TooLargeError
+from app.schemas.answers import Answer
 from app.schemas.common import invalid_request
 from app.schemas.inference import InferenceRequest, InferenceResponse, ModelMetadata, Tensor, TensorMetadata
-from app.services.scoring.scorer import Serving
-from app.store.types import to_json
+from app.schemas.structs import to_json
+from app.services.scoring.applicants import Applicants
+from app.services.scoring.entrance import ScoringRequest, ScoringService
+from app.services.scoring.file_rows import RowReader
+from app.services.scoring.scorer import Scorer
 
 _MAX_ROWS = 5000
 # A name is sent once and logged with every row, so a small request could fill the memory.
 _MAX_NAME_BYTES = 32 * 2**20
-_CREDIT_OUTPUTS = {"decision": "BYTES", "probability_bad": "FP64", "score": "INT64", "reasons": "BYTES"}
-_COMMON_OUTPUTS = dict.fromkeys(["label", "probabilities", "warnings", "id", "application_id"], "BYTES")
+_DATATYPES: dict[object, str] = {float | None: "FP64", int | None: "INT64"}
+_TYPES = get_type_hints(Answer)
+_FIRST = ("decision", "probability_bad", "score", "reasons")
+# All that a plain classifier has.
+_COMMON = ("label", "probabilities", "warnings", "id", "application_id")
+# Any other field of an answer follows, but for those that are the same for a whole request.
+_CREDIT = [
+    field
+    for field in dict.fromkeys([*_FIRST, *_COMMON, *Answer.__struct_fields__])
+    if field not in ("model", "version", "policy")
+]
 _SINGLE = struct.Struct("f")
 
 
-def parse(body: bytes) -> InferenceRequest:
+async def infer(scoring: ScoringService, request: ScoringRequest, body: bytes) -> InferenceResponse:
+    """The protocol cannot fail one row alone: it gives every answer, or an error with nothing stored."""
+    answers: list[Any] = []
+    outputs: dict[str, str] = {}
+    version = 0
+
+    def read(scorer: Scorer) -> Generator[Applicants, None, None]:
+        nonlocal outputs, version
+        outputs, version = _wanted_outputs(sent, scorer), scorer.number
+        applicants = RowReader(scorer, {}, None).read(records, 1)
+        for failed in applicants.failures:
+            raise InvalidError(failed.error.code, f"Row {failed.row}: {failed.error.detail}")
+        yield applicants
+
+    async with scoring.batch_limiter:
+        sent = _parse(body)
+        records = _records(sent)
+        await scoring.score_many(request, read, answers.extend)
+    tensors = [
+        Tensor(
+            name=name,
+            datatype=datatype,
+            shape=[len(answers)],
+            data=[_element(getattr(each, name)) for each in answers],
+        )
+        for name, datatype in outputs.items()
+    ]
+    return InferenceResponse(
+        id=sent.id, model_name=request.model, model_version=str(version), outputs=tensors
+    )
+
+
+def metadata(scorer: Scorer) -> ModelMetadata:
+    fields = scorer.fields_in_file_order
+    return ModelMetadata(
+        name=scorer.name,
+        versions=[str(scorer.number)],
+        platform=f"loanleaf_{scorer.model.algorithm}",
+        inputs=_described(
+            {each.name: "FP64" if each.format.type == "number" else "BYTES" for each in fields}
+        ),
+        outputs=_described(_outputs(scorer)),
+    )
+
+
+def _parse(body: bytes) -> InferenceRequest:
     try:
         return InferenceRequest.model_validate_json(body)
     except ValidationError as error:
         raise invalid_request(error) from None
 
 
-def applicants(request: InferenceRequest) -> list[dict[str, object]]:
+def _records(request: InferenceRequest) -> list[dict[str, object]]:
     if sum(len(orjson.dumps(each.name)) * len(each.data) for each in request.inputs) > _MAX_NAME_BYTES:
         raise TooLargeError(
             "too_many_cells",
@@ -42,47 +100,19 @@ def applicants(request: InferenceRequest) -> list[dict[str, object]]:
     return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
 
-def metadata(serving: Serving) -> ModelMetadata:
-    inputs = {
-        each.name: "FP64" if each.is_number else "BYTES" for each in serving.profile.features_in_file_order
-    }
-    return ModelMetadata(
-        name=serving.name,
-        versions=[str(serving.number)],
-        platform=f"loanleaf_{serving.model.algorithm}",
-        inputs=_described(inputs),
-        outputs=_described(_outputs(serving)),
-    )
-
-
-def wanted_outputs(request: InferenceRequest, serving: Serving) -> dict[str, str]:
-    """Names and datatypes."""
-    offered = _outputs(serving)
+def _wanted_outputs(request: InferenceRequest, scorer: Scorer) -> dict[str, str]:
+    offered = _outputs(scorer)
     names = [output.name for output in request.outputs] if request.outputs else list(offered)
     if not offered.keys() >= set(names):
         raise InvalidError("unknown_output", f"This model's outputs are: {', '.join(offered)}.")
     return {name: offered[name] for name in names}
 
 
-def response(
-    request: InferenceRequest, serving: Serving, outputs: dict[str, str], answers: Sequence[dict[str, Any]]
-) -> InferenceResponse:
-    tensors = [
-        Tensor(
-            name=name,
-            datatype=datatype,
-            shape=[len(answers)],
-            data=[_element(each[name]) for each in answers],
-        )
-        for name, datatype in outputs.items()
-    ]
-    return InferenceResponse(
-        id=request.id, model_name=serving.name, model_version=str(serving.number), outputs=tensors
-    )
-
-
-def _outputs(serving: Serving) -> dict[str, str]:
-    return _CREDIT_OUTPUTS | _COMMON_OUTPUTS if serving.policy else _COMMON_OUTPUTS
+def _outputs(scorer: Scorer) -> dict[str, str]:
+    """Names and datatypes."""
+    return {
+        field: _DATATYPES.get(_TYPES[field], "BYTES") for field in (_CREDIT if scorer.policy else _COMMON)
+    }
 
 
 def _described(datatypes: dict[str, str]) -> list[TensorMetadata]:
@@ -115,6 +145,6 @@ def _meant(number: float) -> float:
 
 def _element(value: object) -> object:
     """A tensor holds neither nulls nor objects."""
-    if isinstance(value, list | dict):
-        return to_json(value)
+    if isinstance(value, list | tuple | dict):
+        return to_json(value).decode()
     return "" if value is None else value

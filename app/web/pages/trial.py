@@ -9,11 +9,14 @@ from fastapi import Request, Response
 from app.core.serving.binding import ApplicantError
 from app.core.values import BadValueError, ColumnFormat, as_text, cell_reader, fold
 from app.errors import InvalidError
+from app.schemas.answers import Prediction
 from app.schemas.common import pointer
-from app.schemas.scoring import Prediction, ScoringOptions, VersionChoice
-from app.services.models import inspection, registry
+from app.schemas.scoring import ScoringOptions, VersionChoice
+from app.services.models import registry
 from app.services.scoring.applicants import applicant_error, read_application_id
-from app.services.scoring.scorer import Serving
+from app.services.scoring.entrance import ScoringRequest
+from app.services.scoring.input_schema import input_schema
+from app.services.scoring.scorer import Scorer
 from app.store.database import Database
 from app.web.context import Shared, Who
 from app.web.pages import forms
@@ -46,11 +49,11 @@ async def show_trial(
     name: ModelName, request: Request, view: Viewing, shared: Shared, caller: Who
 ) -> Response:
     choice = forms.read_query(VersionChoice, request)
-    serving = await shared.scoring.serving(caller, name, choice)
-    fields = _fields(serving, {})
+    served = await shared.scoring.scorer(caller, name, choice)
+    fields = _fields(served, {})
     if view.is_analyst:  # a scorer's form starts empty, so that no made-up value is logged by mistake
         fields = [field._replace(text=next(iter(field.examples), "")) for field in fields]
-    return await asyncio.to_thread(_page, view, shared.database, serving, choice, fields)
+    return await asyncio.to_thread(_page, view, shared.database, served, choice, fields)
 
 
 @scorer.post(f"{MODEL}/try")
@@ -60,25 +63,26 @@ async def run_trial(
     choice = forms.read_query(VersionChoice, request)
     form = await forms.read_form(request, forms.SESSION_COOKIE, _FORM_BYTES)
     options = ScoringOptions(**choice.model_dump(), dry_run=view.is_analyst, explain=view.is_analyst)
-    run = await shared.scoring.start(caller, name, options)
-    fields, application_id = _fields(run.serving, form), form.get("application_id", "")
+    served = await shared.scoring.scorer(caller, name, choice)
+    fields, application_id = _fields(served, form), form.get("application_id", "")
     applicant = {field.name: _value(field) for field in fields if field.text is not None}
     result: dict[str, Any] = {"application_id": application_id}
     try:
-        _, answered = await shared.scoring.predict(run, _application_id(application_id), applicant)
+        answer = await shared.scoring.score_one(
+            ScoringRequest(caller, name, options), _application_id(application_id), applicant
+        )
     except InvalidError as error:
         result["errors"] = {fault["pointer"]: fault["detail"] for fault in error.extra["errors"]}
     else:
-        answer = result["answer"] = Prediction.model_validate_json(answered)
-        shared.journal.note_decisions(run, [answer.decision])
+        result["answer"] = answer
         if not options.dry_run:  # so that reloading the result does not log it again
             return redirect(view.link("predictions", answer.id))
-    return await asyncio.to_thread(_page, view, shared.database, run.serving, choice, fields, **result)
+    return await asyncio.to_thread(_page, view, shared.database, served, choice, fields, **result)
 
 
-def _fields(serving: Serving, form: Mapping[str, str]) -> list[Field]:
-    schema = inspection.input_schema(serving.profile, serving.name)
-    categories = {feature.name: len(feature.categories) for feature in serving.profile.features}
+def _fields(served: Scorer, form: Mapping[str, str]) -> list[Field]:
+    schema = input_schema(served)
+    categories = {field.name: len(field.seen.categories) for field in served.fields if field.seen}
     # Folded, since a browser rewrites the line breaks in a name.
     sent = {
         fold(name.removeprefix(_FEATURE)): text for name, text in form.items() if name.startswith(_FEATURE)
@@ -91,7 +95,7 @@ def _fields(serving: Serving, form: Mapping[str, str]) -> list[Field]:
             "number" in described["type"],
             described.get("unit"),
             list(map(as_text, described["examples"])),
-            len(described["examples"]) == categories[name],
+            len(described["examples"]) == categories.get(name),
             sent.get(fold(name)),
         )
         for name, described in schema["properties"].items()
@@ -116,7 +120,7 @@ def _application_id(text: str) -> str | None:
 def _page(
     view: View,
     database: Database,
-    serving: Serving,
+    served: Scorer,
     choice: VersionChoice,
     fields: list[Field],
     application_id: str = "",
@@ -126,10 +130,10 @@ def _page(
     return view.page(
         "trial.html",
         422 if errors else 200,
-        name=serving.name,
-        number=serving.number,
-        classes=serving.profile.classes,
-        model=registry.get_model(database, serving.name) if view.is_analyst else None,
+        name=served.name,
+        number=served.number,
+        classes=served.profile.classes,
+        model=registry.get_model(database, served.name) if view.is_analyst else None,
         choice=choice,
         fields=fields,
         application_id=application_id,

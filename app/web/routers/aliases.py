@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Query
 
 from app.schemas.common import Page
-from app.schemas.registry import AliasRequest, AliasState, RollbackRequest
+from app.schemas.registry import AliasPatch, AliasRequest, AliasState, RollbackRequest
 from app.services.models import aliases
 from app.web.context import Db, Who
 from app.web.routing import ModelName, Paging, name_like, router_for
@@ -45,11 +45,16 @@ def set_alias(name: ModelName, alias: AliasName, body: AliasRequest, database: D
     return aliases.set_alias(database, name, alias, body, caller)
 
 
+@admin.patch(_ALIAS, summary="Change part of an alias's policy")
+def patch_alias(name: ModelName, alias: AliasName, body: AliasPatch, database: Db, caller: Who) -> AliasState:
+    return aliases.set_alias(database, name, alias, body, caller)
+
+
 @admin.post(f"{_ALIAS}/rollback", summary="Restore the state before the last change")
 def roll_back_alias(
     name: ModelName, alias: AliasName, body: RollbackRequest, database: Db, caller: Who
 ) -> AliasState:
-    return aliases.roll_back(database, name, alias, body.from_version, caller)
+    return aliases.roll_back(database, name, alias, body, caller)
 
 
 @admin.delete(_ALIAS, summary="Take an alias out of service", status_code=204)

@@ -15,11 +15,13 @@ from app.schemas.inference import (
     ServerMetadata,
 )
 from app.schemas.scoring import ScoringOptions, VersionChoice
-from app.services import health, idempotency
+from app.services import health
 from app.services.keys import Caller
-from app.services.scoring import batches, tensors
+from app.services.scoring import tensors
+from app.services.scoring.entrance import ScoringRequest
 from app.web import bodies
 from app.web.context import Context, Shared, Who
+from app.web.routers.scoring import idempotency_key
 from app.web.routing import ModelName, Number, json_body, refuse_options, router_for
 
 _ERROR = {"model": InferenceError, "description": "The protocol's own error format."}
@@ -57,7 +59,7 @@ def check_server_ready(shared: Shared) -> dict[str, bool]:
 
 @scorer.get(_MODEL, summary="Get a model's tensors")
 async def get_model_metadata(name: ModelName, choice: Choice, shared: Shared, caller: Who) -> ModelMetadata:
-    return tensors.metadata(await shared.scoring.serving(caller, name, choice))
+    return tensors.metadata(await shared.scoring.scorer(caller, name, choice))
 
 
 @analyst.get(_VERSION, summary="Get a version's tensors")
@@ -69,7 +71,7 @@ async def get_version_metadata(
 
 @scorer.get(f"{_MODEL}/ready", summary="Check that a model is ready")
 async def check_model_ready(name: ModelName, choice: Choice, shared: Shared, caller: Who) -> dict[str, Any]:
-    await shared.scoring.serving(caller, name, choice)
+    await shared.scoring.scorer(caller, name, choice)
     return {"name": name, "ready": True}
 
 
@@ -109,16 +111,5 @@ async def _infer(
     if "inference-header-content-length" in request.headers:
         raise InvalidError("binary_tensors", "Send JSON tensors; with tritonclient, pass binary_data=False.")
     body = await bodies.read_body(request, _MAX_BODY_BYTES)
-    sent = tensors.parse(body)
-    applicants = tensors.applicants(sent)
-    key = request.headers.get("idempotency-key")
-    ticket = None if key is None else idempotency.ticket_for(caller, key, name, options.model_dump(), body)
-    run = await context.scoring.start(caller, name, options, ticket)
-    try:
-        outputs = tensors.wanted_outputs(sent, run.serving)
-        answers = await batches.score_all(context.scoring, run, applicants)
-    except InvalidError:
-        await context.scoring.abandon(run)
-        raise
-    context.journal.note_decisions(run, [answer["decision"] for answer in answers])
-    return tensors.response(sent, run.serving, outputs, answers)
+    key = idempotency_key(request, name, options, lambda: body)
+    return await tensors.infer(context.scoring, ScoringRequest(caller, name, options, key), body)

@@ -1,5 +1,6 @@
 """The prediction log and the outcomes that go with it."""
 
+from contextlib import ExitStack
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -8,7 +9,7 @@ from app.schemas.common import Page
 from app.schemas.datasets import FileOptions
 from app.schemas.predictions import LogExport, LoggedPrediction, LogSearch, OutcomeReceipt, Replay
 from app.services.erasure import erasing
-from app.services.predictions import outcomes, queries
+from app.services.predictions import outcomes, queries, replays
 from app.web import bodies
 from app.web.context import Db, Shared, Who
 from app.web.problems import documented
@@ -56,8 +57,10 @@ async def export_predictions(
     name: ModelName, query: Annotated[LogExport, Query()], shared: Shared
 ) -> Response:
     """Oldest first, as JSON Lines or CSV."""
-    output = bodies.scratch_file()
-    preamble = await shared.offload(queries.export, shared.database, name, query, output)
+    with ExitStack() as on_failure:
+        output = on_failure.enter_context(bodies.scratch_file())
+        preamble = await shared.offload(queries.export, shared.database, name, query, output)
+        on_failure.pop_all()
     return bodies.file_response(
         preamble, output, _EXPORT_TYPES[query.format], f"{name}-predictions.{query.format}"
     )
@@ -68,14 +71,14 @@ async def export_predictions(
 )
 def replay_prediction(prediction_id: str, shared: Shared, caller: Who) -> Replay:
     """Scores the stored applicant with the version and policy of the time. Nothing is stored."""
-    return queries.replay(shared.database, shared.scoring.cache, prediction_id, caller)
+    return replays.replay(shared.database, shared.scoring.cache, prediction_id, caller)
 
 
 @admin.delete(
     "/v1/predictions/{prediction_id}", summary="Erase a prediction's personal data", status_code=204
 )
 async def erase_prediction(prediction_id: str, shared: Shared, caller: Who) -> None:
-    await shared.offload(erasing.erase_prediction, shared.database, prediction_id, caller)
+    await shared.offload.to_the_end(erasing.erase_prediction, shared.database, prediction_id, caller)
 
 
 @admin.delete(
@@ -85,4 +88,4 @@ async def erase_application(
     name: ModelName, application_id: Annotated[str, id_like("A-1001")], shared: Shared, caller: Who
 ) -> None:
     """From the log, from datasets made out of the log, and from k-NN versions trained on those."""
-    await shared.offload(erasing.erase_application, shared.database, name, application_id, caller)
+    await shared.offload.to_the_end(erasing.erase_application, shared.database, name, application_id, caller)

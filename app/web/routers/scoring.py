@@ -1,36 +1,35 @@
-"""Scoring. The gateway calls the `direct` routes itself, so they parse their own parameters."""
+"""Scoring. The middleware calls the `direct` routes itself, so they parse their own parameters."""
 
 import asyncio
-import io
+from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Annotated, Any, BinaryIO, cast
+from typing import Annotated, Any
 
 import msgspec
 import orjson
 from fastapi import Query, Request, Response
-from fastapi.routing import APIRoute
 from msgspec import Raw
 from pydantic import ValidationError
 
 from app.core.serving.binding import ApplicantError
 from app.demo import EXAMPLE_APPLICANT
-from app.errors import InvalidError, TooLargeError
+from app.errors import InvalidError
+from app.schemas.answers import Batch, Prediction
 from app.schemas.common import NAME_PATTERN, invalid_request
 from app.schemas.scoring import (
-    Batch,
     BatchOptions,
-    Prediction,
     PredictionRequest,
     ScoringOptions,
     VersionChoice,
 )
+from app.schemas.structs import to_json
 from app.services import idempotency
 from app.services.datasets import uploads
-from app.services.models import inspection
+from app.services.idempotency import IdempotencyKey
 from app.services.scoring import batches
 from app.services.scoring.applicants import applicant_error, read_application_id
-from app.services.scoring.batches import Tally
-from app.services.scoring.entrance import Run
+from app.services.scoring.entrance import ScoringRequest
+from app.services.scoring.input_schema import input_schema
 from app.web import bodies
 from app.web.context import Context, Shared, Who
 from app.web.problems import documented
@@ -65,7 +64,7 @@ class _Envelope(msgspec.Struct, forbid_unknown_fields=True):
 
 
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
-single_options = lru_cache(maxsize=64)(partial(parse_query, ScoringOptions))
+_single_options = lru_cache(maxsize=64)(partial(parse_query, ScoringOptions))
 
 
 @direct.post(
@@ -81,22 +80,14 @@ single_options = lru_cache(maxsize=64)(partial(parse_query, ScoringOptions))
 async def predict(request: Request) -> Response:
     """Answers only once the prediction is durably stored."""
     scope = request.scope
-    scoring, caller, name = scope["context"].scoring, scope["user"], scope["path_params"]["name"]
-    options = single_options(scope["query_string"])
+    name, options = scope["path_params"]["name"], _single_options(scope["query_string"])
     body = await bodies.read_body(request)
-    application_id, applicant = unwrap(body)
-    ticket = None
-    if b"idempotency-key" in scope["header"]:
-        ticket = idempotency.ticket_for(
-            caller, request.headers["idempotency-key"], name, options.model_dump(), _canonical(body)
-        )
-    run = await scoring.start(caller, name, options, ticket)
-    decision, answer = await scoring.predict(run, application_id, applicant)
-    scope["context"].journal.note_decisions(run, [decision])
-    return bodies.ReadyJson(answer)
-
-
-SINGLE = cast("APIRoute", direct.routes[-1])
+    application_id, applicant = _unwrap(body)
+    key = idempotency_key(request, name, options, lambda: _canonical(body))
+    asked = ScoringRequest(scope["user"], name, options, key)
+    return bodies.ReadyJson(
+        to_json(await scope["context"].scoring.score_one(asked, application_id, applicant))
+    )
 
 
 @direct.post(
@@ -114,31 +105,37 @@ async def predict_batch(request: Request) -> Response:
     context: Context = request.scope["context"]
     name, options = request.path_params["name"], parse_query(BatchOptions, request.scope["query_string"])
     as_csv = "text/csv" in request.headers.get("accept", "")
-    await context.scoring.serving(request.user, name, options)  # fail before a long upload, not after
+    await context.scoring.scorer(request.user, name, options)  # fail before a long upload, not after
     async with bodies.spooled(request, context.database.settings.max_upload_bytes) as file:
-        ticket = None
-        if (key := request.headers.get("idempotency-key")) is not None:
-            content = await asyncio.to_thread(uploads.digest, file)
-            ticket = idempotency.ticket_for(request.user, key, name, options.model_dump(), content)
-        run = await context.scoring.start(request.user, name, options, ticket)
-        try:
-            tally, output = await _score_file(context, run, file, options, as_csv)
-        except (InvalidError, TooLargeError):
-            await context.scoring.abandon(run)
-            raise
-    context.journal.note_decisions(run, tally.decisions)
-    return bodies.file_response(tally.preamble, output, "text/csv" if as_csv else "application/json")
+        digest = (
+            await asyncio.to_thread(uploads.digest, file) if "idempotency-key" in request.headers else None
+        )
+        asked = ScoringRequest(
+            request.user, name, options, idempotency_key(request, name, options, lambda: digest)
+        )
+        preamble, output = await batches.score_upload(context.scoring, context.offload, asked, file, as_csv)
+    return bodies.file_response(preamble, output, "text/csv" if as_csv else "application/json")
 
 
 @scorer.get("/v1/models/{name}/schema", summary="Get the applicant's JSON Schema")
 async def get_schema(
     name: ModelName, choice: Annotated[VersionChoice, Query()], shared: Shared, caller: Who
 ) -> dict[str, Any]:
-    serving = await shared.scoring.serving(caller, name, choice)
-    return inspection.input_schema(serving.profile, f"An applicant for version {serving.number} of {name}")
+    return input_schema(await shared.scoring.scorer(caller, name, choice))
 
 
-def unwrap(body: bytes) -> tuple[str | None, Raw | dict[str, object]]:
+def idempotency_key(
+    request: Request, model: str, options: ScoringOptions, content: Callable[[], object]
+) -> IdempotencyKey | None:
+    """`content` gives what tells this body from another. It is called only if there is a key."""
+    if (header := request.scope["header"].get(b"idempotency-key")) is None:
+        return None
+    return idempotency.key_for(
+        request.scope["user"], header.decode("latin-1"), model, options.model_dump(), content()
+    )
+
+
+def _unwrap(body: bytes) -> tuple[str | None, Raw | dict[str, object]]:
     sent: _Envelope | PredictionRequest
     try:
         sent = _ENVELOPE.decode(body)
@@ -159,14 +156,3 @@ def _canonical(body: bytes) -> bytes:
         return orjson.dumps(bodies.parse_json(body), option=orjson.OPT_SORT_KEYS)
     except orjson.JSONEncodeError:
         raise InvalidError("invalid_request", "The body nests too deeply.") from None
-
-
-async def _score_file(
-    context: Context, run: Run, file: BinaryIO, options: BatchOptions, as_csv: bool
-) -> tuple[Tally, BinaryIO]:
-    output: BinaryIO = io.BytesIO()
-    if tally := await batches.score_if_small(context.scoring, run, file, options, output, as_csv):
-        return tally, output
-    output = bodies.scratch_file()
-    work = (context.database, run.plan, file, options, output, as_csv)
-    return await context.offload(batches.score_file, *work), output
