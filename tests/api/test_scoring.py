@@ -6,6 +6,7 @@ import json
 import random
 
 import pytest
+from pydantic import TypeAdapter
 from jsonschema import validate
 
 from app.demo import EXAMPLE_APPLICANT, loan_book
@@ -49,7 +50,7 @@ def plain(api):
 
 def test_an_answer_has_the_documented_shape(api, model):
     answer = api.score(model, EXAMPLE_APPLICANT, "A/1", explain=True)
-    assert Prediction(**answer).model_dump(exclude_unset=True) == answer
+    assert as_documented(Prediction, answer) == answer
     assert (answer["decision"], answer["application_id"]) == ("decline", "A/1")
     assert 1 <= len(answer["reasons"]) <= 4
     assert all(reason["value"] == EXAMPLE_APPLICANT[reason["feature"]] for reason in answer["reasons"])
@@ -194,7 +195,7 @@ def test_a_row_that_cannot_be_scored_fails_alone(api, plain):
         GOOD | {"ref": 5},
     ]
     answers = api.score_batch(plain, json.dumps(rows))
-    assert Batch(predictions=answers).model_dump(exclude_unset=True) == {"predictions": answers}
+    assert as_documented(Batch, {"predictions": answers}) == {"predictions": answers}
     assert [(each["row"], each["application_id"], "error" in each) for each in answers] == [
         (1, "B1", False),
         (2, "B2", True),
@@ -344,3 +345,8 @@ def test_neighbours_reach_neither_a_scorer_nor_the_log(server, api, plain):
     for option in ({"explain": True}, {"dry_run": True}, {"version": 1}):
         refusal(scorer.try_score(plain, GOOD, **option), 403, "forbidden")
         refusal(scorer.post(f"/v1/models/{plain}/predictions/batch", json=[GOOD], params=option), 403)
+
+
+def as_documented(kind, answer):
+    """What is left of an answer once it has passed through its OpenAPI schema."""
+    return TypeAdapter(kind).validate_python(answer).model_dump(exclude_unset=True)
