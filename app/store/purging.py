@@ -40,6 +40,7 @@ def purge(database: Database) -> None:
         connection.detach()
         # Readers hold a checkpoint up. Waiting for them happens between turns, so that scoring goes on.
         connection.exec_driver_sql("PRAGMA busy_timeout=10")
+        connection.exec_driver_sql("PRAGMA synchronous=NORMAL")  # its commits store nothing
         with _file_is_current(database, connection):
             can_tell_pages = _pages_can_be_told_apart(connection)
         if not can_tell_pages:
