@@ -166,8 +166,7 @@ class Booster:
 
 def _coded_feature(coded: CodedSample, coding: Coding) -> CodedFeature:
     codes = coded.codes(coding.feature)
-    has_one_code = codes.count(codes[0]) == len(codes)
-    return CodedFeature(codes, coding.size, coding.ordered, coding.direction, is_ignored=has_one_code)
+    return CodedFeature(codes, coding.size, coding.ordered, coding.direction, is_ignored=not coding.matters)
 
 
 def _branches(split: Split, branches: int, coding: Coding, masks: Sequence[RecordSet]) -> list[RecordSet]:

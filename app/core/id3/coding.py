@@ -35,6 +35,8 @@ class Coding:
     unseen: int | None = None
     # As in `Sample.monotone`; None is free.
     direction: int | None = None
+    # False for a number without effect that is never blank or a special code, and so can split nothing.
+    matters: bool = True
 
     @cached_property
     def size(self) -> int:
@@ -68,7 +70,8 @@ def encode(
     coding, codes = (
         _banded(feature, column.values, apart, bands) if bands else _exact(feature, column.values, apart)
     )
-    return replace(coding, direction=direction), codes
+    matters = direction != NO_EFFECT or any(codes)
+    return replace(coding, direction=direction, matters=matters), codes
 
 
 def _exact(feature: int, values: Sequence[Any], apart: list[Value]) -> tuple[Coding, Sequence[int]]:

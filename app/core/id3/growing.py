@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import count, islice, repeat
+from operator import attrgetter
 from random import Random
 from typing import NamedTuple
 
@@ -147,6 +148,5 @@ def _search(
         records.repack()
     splitter = TwoClassSplitter if len(records.counts) == 2 else Splitter
     search = splitter(records, min_leaf, settings.group_categories, max_branches).best
-    if sampler:
-        return list(islice(filter(None, map(search, sampler.shuffled(codings))), sampler.features))
-    return list(filter(None, map(search, codings)))
+    tried = filter(attrgetter("matters"), sampler.shuffled(codings) if sampler else codings)
+    return list(islice(filter(None, map(search, tried)), sampler.features if sampler else None))
