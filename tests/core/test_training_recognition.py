@@ -73,7 +73,8 @@ def test_protected_names_are_known_in_thirteen_languages():
         MaritalStatus, EstadoCivil, état_civil, Familienstand, stato civile, burgerlijke_staat
         семейное_положение, medeni_durum, status_pernikahan, 婚姻状况, NAME_FAMILY_STATUS, raça, Konfession
         agama, 民族, nationalité, Staatsangehörigkeit, obywatelstwo, гражданство, uyruk, 国籍
-        country_of_birth, 性別, applicant_race_1, derived_ethnicity, preferred_language, disability, stan_cywilny"""
+        country_of_birth, 性別, applicant_race_1
+        derived_ethnicity, preferred_language, disability, stan_cywilny"""
     )
     flags = names(
         """is_female, Male, race_white, race_other, asian, is_married, single, muslim, casado, verheiratet
