@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator
 
 from app.cli.common import for_this_command
-from app.core.id3 import Branch, TreeNode
+from app.core.id3 import TreeNode
 from app.core.learner import BAD
 from app.core.scorecard.points_table import as_lines
 from app.core.values import as_text
@@ -138,17 +138,19 @@ def _tree_lines(root: TreeNode, version: Version) -> list[str]:
     while level and (not depth or shown + len(level) <= _MAX_TREE_LINES):
         depth, shown = depth + 1, shown + len(level)
         level = [below for branch in level for below in branch.node.branches]
-    lines = [f"All: {_outcome(root, version)}", *_branch_lines(root.branches, version, "", depth)]
+    lines = [f"All: {_outcome(root, version)}", *_branch_lines(root, version, "", depth)]
     return [*lines, "The report page has the deeper levels."] if level else lines
 
 
-def _branch_lines(branches: list[Branch], version: Version, prefix: str, depth: int) -> Iterator[str]:
-    for branch in branches[:_MAX_TREE_LINES]:
-        fork, stem = ("└─ ", "   ") if branch is branches[-1] else ("├─ ", "│  ")
+def _branch_lines(node: TreeNode, version: Version, prefix: str, depth: int) -> Iterator[str]:
+    for branch in node.branches[:_MAX_TREE_LINES]:
+        fork, stem = ("└─ ", "   ") if branch is node.branches[-1] and not node.stop else ("├─ ", "│  ")
         cut = " …" if depth == 1 and branch.node.branches else ""
         yield f"{prefix}{fork}{branch.condition.text}: {_outcome(branch.node, version)}{cut}"
         if depth > 1:
-            yield from _branch_lines(branch.node.branches, version, prefix + stem, depth - 1)
+            yield from _branch_lines(branch.node, version, prefix + stem, depth - 1)
+    if node.stop and node.branches:
+        yield f"{prefix}└─ {node.stop.text}: as for the whole group"
 
 
 def _outcome(node: TreeNode, version: Version) -> str:

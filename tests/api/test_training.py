@@ -7,9 +7,11 @@ import pytest
 from app.core.expressions import evaluator
 from app.core.serving.model import Profile
 from app.core.training import TrainingSpec, train
+from app.schemas.training import TrainingRequest
 from app.services.models.derived_fields import parse_derived
+from app.services.models.training import propose_columns
 from tests.core.training_tables import loans, values, with_columns
-from tests.harness.client import QUICK, new_name, refusal
+from tests.harness.client import CREDIT, QUICK, new_name, refusal
 
 RATIO = {"loan_to_income": "amount / income"}
 
@@ -82,6 +84,18 @@ def test_a_wrong_derived_field_is_refused_before_anything_is_queued(api, dataset
     assert problem["errors"][0]["pointer"] == f"/derived/{name}"
     assert fault in problem["detail"]
     refusal(api.get(f"/v1/models/{model}"), 404)
+
+
+def test_a_review_proposes_each_columns_use_with_its_reason(server, dataset):
+    request = TrainingRequest(dataset=dataset, **CREDIT, derived=RATIO)
+    proposed = {each.column: each for each in propose_columns(server.database, request)}
+    assert {name: each.use for name, each in proposed.items() if each.use != "feature"} == {
+        "age": "protected",
+        "city": "location",
+        "recovered": "suspected_leak",
+    }
+    assert proposed["loan_to_income"].use == "feature"
+    assert "AUC of 1.00" in proposed["recovered"].reason
 
 
 def test_arithmetic_on_a_special_code_is_blank_and_a_test_still_sees_it():
