@@ -2,17 +2,29 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
 from app.cli.common import as_json, build, file_options, open_database, progress_bar, seekable
-from app.core.algorithms import ALGORITHMS
 from app.errors import InvalidError
 
 if TYPE_CHECKING:
     from app.store.database import Database
+
+
+class _Algorithms(click.Choice[str]):
+    """The algorithms' names, looked up on use, so that other commands start without the learners."""
+
+    def __init__(self) -> None:
+        self.case_sensitive = True
+
+    @property
+    def choices(self) -> Sequence[str]:  # type: ignore[override]
+        from app.core.algorithms import ALGORITHMS
+
+        return list(ALGORITHMS)
 
 
 def _pairs(
@@ -60,7 +72,7 @@ def _model_name(context: click.Context, option: click.Parameter, name: str) -> s
     multiple=True,
     help="A good one, if the target has more than two.",
 )
-@click.option("--algorithm", type=click.Choice(list(ALGORITHMS)), help="Default: id3.")
+@click.option("--algorithm", type=_Algorithms(), help="Default: id3.")
 @click.option("--preset", type=click.Choice(["auto", "textbook"]), help="Default: auto.")
 @click.option(
     "--param",

@@ -36,7 +36,9 @@ _Labels = Annotated[list[Text | StrictInt | StrictBool], Field(max_length=250)]
 
 def _params_schema(algorithm: str) -> type[Input]:
     params = ALGORITHMS[algorithm].package.Params
-    fields: dict[str, Any] = {name: (kind, None) for name, kind in get_type_hints(params).items()}
+    fields: dict[str, Any] = {
+        name: (kind, Field(default_factory=lambda: None)) for name, kind in get_type_hints(params).items()
+    }
     return create_model(f"{algorithm.title()}Params", __base__=Input, __doc__=params.__doc__, **fields)
 
 
@@ -67,7 +69,10 @@ class TrainingRequest(Input):
     preset: Preset = Field(
         "auto", description="`auto` tunes for real data; `textbook` is the plain algorithm."
     )
-    params: _Params = Field({}, description="The algorithm's settings, which win over the preset.")
+    # No default in the schema, as client generators refuse one for a choice of objects.
+    params: _Params = Field(
+        default_factory=dict, description="The algorithm's settings, which win over the preset."
+    )
     features: _Columns | None = Field(None, description="Exactly the columns to use.")
     ignore: _Columns = Field([], description="Columns to leave out: names or globs.")
     derived: dict[Text, str] = Field(

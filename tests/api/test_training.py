@@ -86,9 +86,17 @@ def test_a_wrong_derived_field_is_refused_before_anything_is_queued(api, dataset
     refusal(api.get(f"/v1/models/{model}"), 404)
 
 
+def test_a_derived_field_is_computed_when_scoring_and_can_be_a_reason(api, dataset):
+    model = api.train(dataset, **QUICK, derived=RATIO, features=["loan_to_income"])["model"]
+    assert api.score(model, {"amount": 2000, "income": 80_000})["decision"] == "approve"
+    answer = api.score(model, {"amount": 29_000, "income": 20_000})
+    assert answer["decision"] == "decline"
+    assert answer["reasons"][0]["text"] == "Loan-to-income ratio is too high."
+
+
 def test_a_review_proposes_each_columns_use_with_its_reason(server, dataset):
     request = TrainingRequest(dataset=dataset, **CREDIT, derived=RATIO)
-    proposed = {each.column: each for each in propose_columns(server.database, request)}
+    proposed = {each.column: each for each in propose_columns(server.store, request)}
     assert {name: each.use for name, each in proposed.items() if each.use != "feature"} == {
         "age": "protected",
         "city": "location",

@@ -159,7 +159,15 @@ def test_progress_only_rises_and_ends_at_one(algorithm):
     assert 0 <= seen[0] < seen[-1] == 1
 
 
+def is_only_for_credit(algorithm):
+    if algorithm == "scorecard":
+        assert refusal(BOOK, algorithm, bad_labels=[]).code == "bad_labels_needed"
+    return algorithm == "scorecard"
+
+
 def test_a_plain_classifier_has_accuracy_and_no_credit_figures(algorithm):
+    if is_only_for_credit(algorithm):
+        return
     levels = ["low" if debt < 20 else "high" if debt > 40 else "middle" for debt in values(BOOK, "debt")]
     model = trained(with_columns(BOOK, level=levels), algorithm, target="level", bad_labels=[])
     assert model.validation.accuracy > 0.6
@@ -169,6 +177,9 @@ def test_a_plain_classifier_has_accuracy_and_no_credit_figures(algorithm):
 
 
 def test_classes_of_equal_size_are_numbered_without_regard_to_their_names(algorithm):
+    if is_only_for_credit(algorithm):
+        return
+
     def probabilities(names):
         records = table(debt=values(BOOK, "debt")[:90], status=list(names) * 30)
         model = trained(records, algorithm, bad_labels=[])

@@ -1,6 +1,5 @@
 """From a table and a request to a validated model."""
 
-from app.core.algorithms import ALGORITHMS
 from app.core.training.pipeline import train
 from app.core.training.preparation import review_columns
 from app.core.training.results import (
@@ -13,8 +12,6 @@ from app.core.training.results import (
     Validation,
 )
 from app.core.training.spec import Constraint, TrainingSpec, check_spec
-
-LEARNERS = ALGORITHMS
 
 __all__ = [
     "ColumnUse",

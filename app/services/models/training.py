@@ -10,7 +10,6 @@ from app.core.learner import Progress
 from app.core.serving.model import Model, Profile
 from app.core.table import Table
 from app.core.training import ColumnUse, Trained, TrainingSpec, check_spec, review_columns, train
-from app.schemas.datasets import Dataset
 from app.schemas.training import Cutoffs, DatasetSnapshot, TrainingRequest, TrainingResult
 from app.services import idempotency
 from app.services.datasets import catalogue, records
@@ -20,7 +19,6 @@ from app.services.jobs.queue import Attempt
 from app.services.keys import Caller
 from app.services.models import aliases, artifacts, registry
 from app.services.models.derived_fields import parse_derived
-from app.store import tables
 from app.store.bulk import insert_if_new
 from app.store.database import Database
 from app.store.tables import models, versions
@@ -63,7 +61,7 @@ def start_training(
                 return earlier
         catalogue.lock(connection, request.dataset)
         dataset = catalogue.find_ready(connection, request.dataset)
-        snapshot = DatasetSnapshot.of(Dataset(**dataset._asdict()))
+        snapshot = DatasetSnapshot.of(dataset)
         payload = {"by_admin": caller.may("admin"), "dataset": snapshot.model_dump()}
         job_id = queue.enqueue(connection, "training", payload, caller, dataset.id)
         connection.execute(update(models).filter_by(id=model.id).values(last_version=number))
@@ -84,9 +82,10 @@ def start_training(
 
 def run_training(attempt: Attempt) -> None:
     with attempt.database.read() as connection:
-        version = connection.execute(registry.VERSIONS.where(versions.c.job_id == attempt.job_id)).one()
+        row = connection.execute(registry.VERSIONS.where(versions.c.job_id == attempt.job_id)).one()
+        version = registry.VersionRow.of(row)
         dataset = catalogue.by_id(connection, version.dataset_id)
-    request, columns = TrainingRequest(**version.request), catalogue.columns_of(dataset)
+    request, columns = version.training_request, dataset.columns
     table = _load(
         attempt.database, dataset, version.last_position, lambda done: attempt.report(done * _LOADING)
     )
@@ -103,8 +102,7 @@ def run_training(attempt: Attempt) -> None:
         ready = {"artifact_hash": packed.hash, "result": _result(trained, profile).model_dump()}
         connection.execute(update(versions).filter_by(id=version.id).values(ready))
         report = {**asdict(trained.report), "dataset": attempt.payload.get("dataset")}
-        stored = {"version_id": version.id, "report": report, "content": packed.content}
-        connection.execute(insert(tables.artifacts).values(stored))
+        artifacts.add(connection, version.id, packed, report)
         if is_first and attempt.payload["by_admin"]:
             aliases.crown_first(connection, registry.version_by_id(connection, version.id))
 
@@ -121,9 +119,7 @@ def _load(
     progress: Progress = lambda done: None,
 ) -> Table:
     last = dataset.last_position if up_to is None else min(up_to, dataset.last_position)
-    return records.load_table(
-        database, dataset.id, last, catalogue.columns_of(dataset), dataset.id_column, progress
-    )
+    return records.load_table(database, dataset.id, last, dataset.columns, dataset.id_column, progress)
 
 
 def _spec(request: TrainingRequest, table: Table) -> TrainingSpec:
