@@ -125,7 +125,7 @@ class Neighbours:
                 matrix.append(list(chain.from_iterable(row.values())))
         return ids, matrix
 
-    def without(self, ids: Collection[str], categories: Mapping[int, Collection[Value]] = {}) -> "Neighbours":
+    def without(self, ids: Collection[str], categories: Mapping[int, Collection[Value]]) -> "Neighbours":
         """A model that holds neither these records nor any value that only they had."""
         erased = set(ids)
         blocks = [block.records().without(erased) for block in self._index.blocks]
