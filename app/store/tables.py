@@ -3,6 +3,7 @@
 from typing import Any
 
 from sqlalchemy import (
+    BigInteger,
     Boolean,
     Column,
     Double,
@@ -207,8 +208,8 @@ log_blocks = Table(
     _required("is_indexed", Boolean, server_default=false()),
     # JSON: the formats of the applicants' file, where they differ from training's.
     Column("formats", Text),
-    # For each tombstone, its place in the arrays and its time in microseconds.
-    Column("erasures", Json),
+    # JSON: for each tombstone, its place in the arrays and its time in microseconds.
+    Column("erasures", Text),
     # JSON arrays with an item for each prediction. The last two are compressed with Zstandard.
     _required("decisions", Text),
     _required("application_ids", Text),
@@ -216,9 +217,14 @@ log_blocks = Table(
     _required("traces", Text),
     _required("applicants", LargeBinary),
     _required("answers", LargeBinary),
+    # Of the columns that are not compressed; see services/audit_log/damage.py.
+    _required("checksum", BigInteger, server_default="0"),
     Index(None, "version_id", "id"),
 )
 Index(None, log_blocks.c.id, sqlite_where=~log_blocks.c.is_indexed, postgresql_where=~log_blocks.c.is_indexed)
+
+# The blocks that were too damaged to be indexed.
+damaged_blocks = Table("damaged_blocks", metadata, Column("id", ExactText, primary_key=True))
 
 # Made from the blocks; see services/audit_log/index.py.
 log_index = Table(

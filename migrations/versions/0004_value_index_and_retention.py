@@ -1,5 +1,6 @@
-"""Datasets get a value index, large artifacts are kept in parts, and a model can have a retention period."""
+"""A value index for datasets, large artifacts in parts, checksums for log blocks, and retention periods."""
 
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from alembic import op
 revision = "0004"
 down_revision = "0003"
 
+_EXACT_TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 _PART_BYTES = 2**19
 _ROWS_PER_READ = 2000
 
@@ -18,6 +20,12 @@ def upgrade() -> None:
     op.add_column("models", sa.Column("retain_days", sa.Integer))
     op.add_column("models", sa.Column("needs_purge", sa.Boolean, nullable=False, server_default=sa.false()))
     op.add_column("datasets", sa.Column("value_index", sa.Text))
+    op.add_column("log_blocks", sa.Column("checksum", sa.BigInteger, nullable=False, server_default="0"))
+    op.create_table(
+        "damaged_blocks",
+        sa.Column("id", _EXACT_TEXT),
+        sa.PrimaryKeyConstraint("id", name="damaged_blocks_pk"),
+    )
     op.create_table(
         "value_pages",
         sa.Column("dataset_id", sa.Integer),
@@ -42,6 +50,7 @@ def upgrade() -> None:
         # Its own compression would only cost time.
         for table in ("value_pages", "artifact_parts"):
             op.execute(f"ALTER TABLE {table} ALTER COLUMN content SET STORAGE EXTERNAL")
+    _add_checksums()
     _split_artifacts(parts)
     filled = "SELECT id, id_column, columns, last_position FROM datasets WHERE last_position > 0"
     for dataset in _execute(filled).all():
@@ -50,6 +59,20 @@ def upgrade() -> None:
 
 def _execute(statement: str, **parameters: Any) -> Any:
     return op.get_bind().execute(sa.text(statement), parameters)
+
+
+def _add_checksums() -> None:
+    page = (
+        "SELECT id, version_id, alias_change_id, caller, formats, rows, application_ids, decisions, traces, "
+        "erasures FROM log_blocks WHERE id > :after ORDER BY id LIMIT 500"
+    )
+    setting, after = sa.text("UPDATE log_blocks SET checksum = :checksum WHERE id = :id"), ""
+    while blocks := _execute(page, after=after).all():
+        sums = [
+            {"id": each.id, "checksum": zlib.crc32("\0".join(map(str, each)).encode())} for each in blocks
+        ]
+        op.get_bind().execute(setting, sums)
+        after = blocks[-1].id
 
 
 def _split_artifacts(parts: sa.Table) -> None:

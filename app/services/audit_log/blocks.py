@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import orjson
 import zstandard
-from msgspec import Raw
+from msgspec import DecodeError, Raw
 from msgspec.json import Decoder, encode
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, Text, func, select, update
 
 from app.core.decision.policy import Decision
 from app.core.values import ColumnFormat
 from app.schemas.answers import Answer, tombstone
-from app.services.audit_log import ids
+from app.services.audit_log import damage, ids
 from app.store.bulk import insert_values
-from app.store.tables import log_blocks
+from app.store.tables import alias_changes, log_blocks
 from app.store.types import from_micros, now, to_json, to_micros
 
 # Reading one prediction unpacks its whole block, so a block takes no more applicants once it has this much.
@@ -61,22 +61,64 @@ class NewBlock(NamedTuple):
         return NewBlock._make([*self[:5], *(each.decode() for each in arrays[:-2]), *arrays[-2:]])
 
 
-class StoredBlock(NamedTuple):
-    """A row of `log_blocks`, with the alias that it was scored by. The last two arrays are compressed."""
+class Header(NamedTuple):
+    """A stored block but for its applicants and answers. `checksum` covers the fields before it."""
 
     id: str
     version_id: int
     alias_change_id: int | None
-    alias: str | None
     caller: str
     formats: str | None
-    erasures: list[list[int]] | None
     rows: str
     application_ids: str
     decisions: str
     traces: str
+    erasures: str | None
+    checksum: int
+
+    @property
+    def is_sound(self) -> bool:
+        return damage.checksum(self[:-1]) == self.checksum
+
+
+class StoredBlock(NamedTuple):
+    """A row of `log_blocks`: its `Header`, two compressed arrays, and the alias that it was scored by."""
+
+    id: str
+    version_id: int
+    alias_change_id: int | None
+    caller: str
+    formats: str | None
+    rows: str
+    application_ids: str
+    decisions: str
+    traces: str
+    erasures: str | None
+    checksum: int
     applicants: bytes
     answers: bytes
+    alias: str | None
+
+    @property
+    def header(self) -> Header:
+        return Header._make(self[: len(Header._fields)])
+
+
+HEADERS = select(
+    *(
+        damage.readable(column) if isinstance(column.type, Text) else column
+        for column in log_blocks.c[Header._fields]
+    )
+)
+BLOCKS = HEADERS.add_columns(*log_blocks.c["applicants", "answers"], alias_changes.c.alias).outerjoin_from(
+    log_blocks, alias_changes, alias_changes.c.id == log_blocks.c.alias_change_id
+)
+# Each block's id and compressed bytes.
+SIZES = select(
+    damage.readable(log_blocks.c.id), func.length(log_blocks.c.applicants) + func.length(log_blocks.c.answers)
+)
+# What an erasure leaves of a damaged block. No header has this checksum.
+WIPED = {"application_ids": "", "traces": "", "applicants": b"", "answers": b"", "checksum": -1}
 
 
 @dataclass(slots=True)
@@ -145,12 +187,20 @@ def _parts(rows: Sequence[int], applicants: Sequence[bytes | Raw]) -> Iterator[s
 def insert(connection: Connection, new: Sequence[NewBlock], if_absent: bool) -> None:
     compress = _compressor.compress
     # One order in every process, so that they cannot deadlock.
-    rows = [(*block[:-2], compress(block.applicants), compress(block.answers)) for block in sorted(new)]
+    rows = [
+        (*block[:-2], *map(compress, block[-2:]), damage.checksum((*block[:-2], None)))
+        for block in sorted(new)
+    ]
     ending = "ON CONFLICT (id) DO NOTHING" if if_absent else ""
-    insert_values(connection, log_blocks, NewBlock._fields, rows, ending)
+    insert_values(connection, log_blocks, (*NewBlock._fields, "checksum"), rows, ending)
 
 
-def unpack(block: StoredBlock) -> list[Entry]:
+def unpack(block: StoredBlock, damaged: damage.Damaged = None) -> list[Entry]:
+    """The block's predictions, or none if it is damaged."""
+    applicants, answers = _items(block.applicants), _items(block.answers)
+    if not (applicants and answers and block.header.is_sound):
+        damage.note(block.id, damaged)
+        return []
     rows = orjson.loads(block.rows)
     entries = list(
         map(
@@ -159,13 +209,11 @@ def unpack(block: StoredBlock) -> list[Entry]:
             ids.for_rows(ids.prefix_of(block.id), rows),
             rows,
             *map(orjson.loads, (block.application_ids, block.decisions, block.traces)),
-            *(
-                map(bytes, _ITEMS.decode(zstandard.decompress(each)))
-                for each in (block.applicants, block.answers)
-            ),
+            map(bytes, applicants),
+            map(bytes, answers),
         )
     )
-    for place, micros in block.erasures or ():
+    for place, micros in orjson.loads(block.erasures or "[]"):
         entries[place].erased_at = from_micros(micros)
     return entries
 
@@ -175,15 +223,23 @@ def leave_tombstones(connection: Connection, block: StoredBlock, erased_ids: Col
     for entry in (entry for entry in entries if entry.id in erased_ids):
         entry.application_id, entry.trace, entry.applicant, entry.erased_at = None, "", b"null", moment
         entry.answer = encode(tombstone(entry.read_answer()))
+    header = block.header._replace(
+        application_ids=to_json([entry.application_id for entry in entries]),
+        traces=to_json([entry.trace for entry in entries]),
+        erasures=to_json(
+            [(at, to_micros(each.erased_at)) for at, each in enumerate(entries) if each.erased_at]
+        ),
+    )
     connection.execute(
         update(log_blocks)
         .filter_by(id=block.id)
         .values(
-            application_ids=to_json([entry.application_id for entry in entries]),
-            traces=to_json([entry.trace for entry in entries]),
+            application_ids=header.application_ids,
+            traces=header.traces,
+            erasures=header.erasures,
+            checksum=damage.checksum(header[:-1]),
             applicants=_compressor.compress(as_array([entry.applicant for entry in entries])),
             answers=_compressor.compress(as_array([entry.answer for entry in entries])),
-            erasures=[(at, to_micros(each.erased_at)) for at, each in enumerate(entries) if each.erased_at],
         )
     )
 
@@ -191,6 +247,25 @@ def leave_tombstones(connection: Connection, block: StoredBlock, erased_ids: Col
 def read_formats(stored: str | None) -> dict[str, ColumnFormat]:
     """The formats of a block's applicants, where they differ from training's."""
     return {name: ColumnFormat(**format) for name, format in orjson.loads(stored or "{}").items()}
+
+
+def may_hold(block: StoredBlock, application_id: str | None) -> bool:
+    """Whether a damaged block may hold the application, going by whichever part is sound. None is anyone."""
+    if not (block.applicants or block.answers):
+        return False
+    if application_id and block.header.is_sound:
+        return application_id in orjson.loads(block.application_ids)
+    if application_id and (answers := _items(block.answers)):
+        return any(_ANSWER.decode(each).application_id == application_id for each in answers)
+    return True
+
+
+def _items(compressed: bytes) -> list[Raw]:
+    """The items of a compressed array, or none if it is damaged."""
+    try:
+        return _ITEMS.decode(zstandard.decompress(compressed))
+    except (zstandard.ZstdError, DecodeError, MemoryError, OverflowError, TypeError):
+        return []
 
 
 def as_array(items: Sequence[bytes | Raw]) -> bytes:

@@ -6,33 +6,49 @@ blocks that are waiting.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import repeat
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, delete, false, func, select, union_all, update
+from sqlalchemy import ColumnElement, Connection, Select, delete, false, func, select, union_all, update
 
 from app import logs
 from app.core.chunks import in_chunks
 from app.core.serving import traces
-from app.services.audit_log import ids
-from app.services.audit_log.blocks import Entry
-from app.store.bulk import insert_rows, look_up
+from app.services.audit_log import blocks, ids
+from app.services.audit_log.blocks import Header
+from app.store.bulk import insert_if_new, insert_rows, look_up
 from app.store.database import Database
-from app.store.tables import log_blocks, log_index, models, referrals, versions
+from app.store.tables import damaged_blocks, log_blocks, log_index, models, referrals, versions
 from app.store.types import to_json
 
 # Stands for the id of a prediction that has none.
 ANONYMOUS = ""
 
 _WAITING = ~log_blocks.c.is_indexed
-_COLUMNS = ("application_id", "version_id", "block_id", "row", "trace", "alias_change_id")
 _REFERRAL_COLUMNS = ("prediction_id", "block_id", "row", "application_id", "alias_change_id")
 # A round is sorted in memory.
 _ROWS_PER_ROUND, _BLOCKS_PER_READ = 200_000, 100
+
+
+class Place(NamedTuple):
+    """The key of a prediction's row in the index."""
+
+    application_id: str
+    version_id: int
+    block_id: str
+    row: int
+
+    @property
+    def prediction_id(self) -> str:
+        return ids.template(ids.prefix_of(self.block_id)) % self.row
+
+
+KEY = Place._fields
+_COLUMNS = (*KEY, "trace", "alias_change_id")
 
 
 class _Pace(NamedTuple):
@@ -92,20 +108,48 @@ def may_hold(connection: Connection, model_id: int, application_id: str) -> Colu
     indexed = select(log_index.c.block_id).where(
         of_model(connection, model_id), log_index.c.application_id == application_id
     )
-    waiting = select(log_blocks.c.id).where(
-        _WAITING,
-        ids.span(model_id).holds(log_blocks.c.id),
-        log_blocks.c.application_ids.contains(to_json(application_id), autoescape=True),
+    span = ids.span(model_id)
+    waiting = select(log_blocks.c.id).where(_WAITING, span.holds(log_blocks.c.id), names(application_id))
+    return log_blocks.c.id.in_(union_all(indexed, waiting.correlate(None), left_out(span)))
+
+
+def names(application_id: str) -> ColumnElement[bool]:
+    """True of each block that lists the application, and of few others. No index serves it."""
+    return log_blocks.c.application_ids.contains(to_json(application_id), autoescape=True)
+
+
+def left_out(span: ids.Span) -> Select[str]:
+    """The ids of the blocks that were too damaged to be indexed."""
+    return select(damaged_blocks.c.id).where(span.holds(damaged_blocks.c.id))
+
+
+def places_of(connection: Connection, model_id: int, application_id: str) -> list[Place]:
+    own = select(*log_index.c[KEY]).where(of_model(connection, model_id))
+    return list(map(Place._make, connection.execute(own.filter_by(application_id=application_id))))
+
+
+def rows_of(block: Header) -> Iterator[tuple[Any, ...]]:
+    """A sound block's rows in the index. An erased prediction has no trace, and so no row."""
+    application_ids, numbers, own_traces = map(
+        orjson.loads, (block.application_ids, block.rows, block.traces)
     )
-    return log_blocks.c.id.in_(union_all(indexed, waiting.correlate(None)))
+    named = [each or ANONYMOUS for each in application_ids]
+    rows = zip(
+        named, repeat(block.version_id), repeat(block.id), numbers, own_traces, repeat(block.alias_change_id)
+    )
+    return filter(itemgetter(4), rows)
 
 
-def forget(connection: Connection, model_id: int, entries: Sequence[Entry]) -> None:
+def forget(connection: Connection, model_id: int, places: Iterable[Place]) -> None:
+    note_removal(connection, model_id)
+    for place in places:
+        connection.execute(delete(log_index).filter_by(**place._asdict()))
+        connection.execute(delete(referrals).filter_by(prediction_id=place.prediction_id))
+
+
+def note_removal(connection: Connection, model_id: int) -> None:
+    """Lets whoever is indexing the log see that what it has read is stale."""
     connection.execute(update(models).filter_by(id=model_id).values(log_erasures=models.c.log_erasures + 1))
-    for entry in entries:
-        key = (entry.application_id or ANONYMOUS, entry.block.version_id, entry.block.id, entry.row)
-        connection.execute(delete(log_index).filter_by(**dict(zip(_COLUMNS, key, strict=False))))
-        connection.execute(delete(referrals).filter_by(prediction_id=entry.id))
 
 
 def _index_a_round(database: Database, model_id: int, span: ids.Span, pace: _Pace) -> str | None:
@@ -113,7 +157,7 @@ def _index_a_round(database: Database, model_id: int, span: ids.Span, pace: _Pac
     erasures = select(models.c.log_erasures).filter_by(id=model_id)
     with database.read() as connection:
         erasures_before = connection.scalar(erasures)
-        block_ids, rows = _read_round(connection, span)
+        block_ids, rows, damaged = _read_round(connection, span)
     if len(rows) > _ROWS_PER_ROUND // 2:
         pace = _BRISK  # or it would fall ever further behind
 
@@ -131,6 +175,10 @@ def _index_a_round(database: Database, model_id: int, span: ids.Span, pace: _Pac
             insert_rows(connection, log_index, _COLUMNS, kept, "ON CONFLICT DO NOTHING")
             if referred := _referred(kept):
                 insert_rows(connection, referrals, _REFERRAL_COLUMNS, referred, "ON CONFLICT DO NOTHING")
+    for block_id in damaged:
+        logs.info("log_damaged", block=block_id)
+        with transaction() as (connection, _):
+            connection.execute(insert_if_new(connection, damaged_blocks).values(id=block_id))
     for done in in_chunks(block_ids, pace.blocks):
         with transaction() as (connection, _):
             connection.execute(update(log_blocks).where(log_blocks.c.id.in_(done)).values(is_indexed=True))
@@ -147,30 +195,32 @@ def _referred(rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
 
 
 def _not_erased(connection: Connection, rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-    """Starting the round again instead would never end while erasures keep coming."""
-    touched = select(*log_blocks.c["id", "rows", "erasures"]).where(log_blocks.c.erasures.is_not(None))
+    """The rows that still stand. Starting the round again would never end while erasures keep coming."""
+    stored = select(*log_blocks.c["id", "rows", "erasures"]).where(log_blocks.c.checksum >= 0)
+    standing: set[str] = set()
     erased: set[tuple[str, int]] = set()
-    for block in look_up(connection, touched, log_blocks.c.id, {row[2] for row in rows}):
-        numbers = orjson.loads(block.rows)
-        erased.update((block.id, numbers[place]) for place, _ in block.erasures)
-    return [row for row in rows if row[2:4] not in erased]
+    for block in look_up(connection, stored, log_blocks.c.id, {row[2] for row in rows}):
+        standing.add(block.id)
+        if block.erasures:
+            numbers = orjson.loads(block.rows)
+            erased.update((block.id, numbers[place]) for place, _ in orjson.loads(block.erasures))
+    return [row for row in rows if row[2] in standing and row[2:4] not in erased]
 
 
-def _read_round(connection: Connection, span: ids.Span) -> tuple[list[str], list[tuple[Any, ...]]]:
-    waiting = select(
-        *log_blocks.c["id", "version_id", "alias_change_id", "application_ids", "rows", "traces"]
-    ).where(_WAITING)
-    waiting = waiting.order_by(log_blocks.c.id).limit(_BLOCKS_PER_READ)
+def _read_round(connection: Connection, span: ids.Span) -> tuple[list[str], list[tuple[Any, ...]], list[str]]:
+    """The ids of the next waiting blocks, their rows for the index, and the ids of the damaged among them."""
+    waiting = blocks.HEADERS.where(_WAITING).order_by(log_blocks.c.id).limit(_BLOCKS_PER_READ)
     block_ids: list[str] = []
     rows: list[tuple[Any, ...]] = []
+    damaged: list[str] = []
     while len(rows) < _ROWS_PER_ROUND and (
-        blocks := connection.execute(waiting.where(span.holds(log_blocks.c.id))).all()
+        found := connection.execute(waiting.where(span.holds(log_blocks.c.id))).all()
     ):
-        for block_id, version_id, change_id, *arrays in blocks:
-            application_ids, numbers, own_traces = map(orjson.loads, arrays)
-            named = [each or ANONYMOUS for each in application_ids]
-            own = zip(named, repeat(version_id), repeat(block_id), numbers, own_traces, repeat(change_id))
-            rows += filter(itemgetter(4), own)  # an erased prediction has no trace
-            block_ids.append(block_id)
+        for block in map(Header._make, found):
+            if block.is_sound:
+                rows += rows_of(block)
+            else:
+                damaged.append(block.id)
+            block_ids.append(block.id)
         span = span._replace(after=block_ids[-1])
-    return block_ids, rows
+    return block_ids, rows, damaged

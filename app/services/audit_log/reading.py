@@ -1,4 +1,7 @@
-"""Finding predictions in the log. It is read a little at a time, so that memory stays flat."""
+"""Finding predictions in the log. It is read a little at a time, so that memory stays flat.
+
+`damage.py` explains the argument `damaged`.
+"""
 
 import pickle
 import tempfile
@@ -9,20 +12,16 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, case, func, or_, select
 
 from app.core.decision.policy import Decision
-from app.services.audit_log import ids, index
-from app.services.audit_log.blocks import Entry, StoredBlock, unpack
+from app.services.audit_log import damage, ids, index
+from app.services.audit_log.blocks import BLOCKS, SIZES, Entry, StoredBlock, unpack
+from app.services.audit_log.damage import Damaged
 from app.services.models import alias_changes
-from app.store import tables
 from app.store.bulk import look_up, stream
 from app.store.database import Database
-from app.store.tables import log_blocks, log_index, outcomes
+from app.store.tables import log_blocks, log_index, models, outcomes
 
 _ROWS_PER_READ = 1000
 _BYTES_PER_READ = 2**22
-_BLOCKS = select(
-    *(tables.alias_changes.c.alias if name == "alias" else log_blocks.c[name] for name in StoredBlock._fields)
-).outerjoin_from(log_blocks, tables.alias_changes, tables.alias_changes.c.id == log_blocks.c.alias_change_id)
-_SIZES = select(log_blocks.c.id, func.length(log_blocks.c.applicants) + func.length(log_blocks.c.answers))
 
 
 class Outcome(NamedTuple):
@@ -44,39 +43,49 @@ class Wanted:
     with_shadows: bool = True
 
 
-def by_id(connection: Connection, prediction_id: str) -> Entry | None:
+def by_id(connection: Connection, prediction_id: str, damaged: Damaged = None) -> Entry | None:
     return (
-        next(iter(by_ids(connection, [prediction_id])), None) if ids.is_well_formed(prediction_id) else None
+        next(iter(by_ids(connection, [prediction_id], damaged)), None)
+        if ids.is_well_formed(prediction_id)
+        else None
     )
 
 
-def by_ids(connection: Connection, prediction_ids: Sequence[str]) -> list[Entry]:
+def by_ids(connection: Connection, prediction_ids: Sequence[str], damaged: Damaged = None) -> list[Entry]:
     """Those of one request's predictions that are stored, in the order of their ids."""
     if not (wanted := set(prediction_ids)):
         return []
-    near = _SIZES.where(log_blocks.c.id.between(ids.first_in_block(min(wanted)), max(wanted)))
+    near = SIZES.where(log_blocks.c.id >= ids.first_in_block(min(wanted)), log_blocks.c.id <= max(wanted))
     sizes = connection.execute(near.order_by(log_blocks.c.id)).all()
     # A block's id is at most its first prediction's, so only the last one up to there can hold any.
     skipped = max(sum(block_id <= min(wanted) for block_id, _ in sizes) - 1, 0)
     return [
         entry
-        for block in _fetch(connection, sizes[skipped:])
-        for entry in unpack(block)
+        for block in _fetch(connection, sizes[skipped:], damaged)
+        for entry in unpack(block, damaged)
         if entry.id in wanted
     ]
 
 
-def at_places(connection: Connection, places: Sequence[tuple[str, int]]) -> Iterator[Entry]:
+def at_places(
+    connection: Connection, places: Sequence[tuple[str, int]], damaged: Damaged = None
+) -> Iterator[Entry]:
     """The predictions with these blocks and rows, oldest first."""
-    wanted = set(places)
-    sizes = _SIZES.where(log_blocks.c.id.in_({block_id for block_id, _ in places})).order_by(log_blocks.c.id)
-    for block in _fetch(connection, connection.execute(sizes).all()):
-        yield from (entry for entry in unpack(block) if (block.id, entry.row) in wanted)
+    wanted, block_ids = set(places), {block_id for block_id, _ in places}
+    sizes = connection.execute(SIZES.where(log_blocks.c.id.in_(block_ids)).order_by(log_blocks.c.id)).all()
+    for block_id in block_ids.difference(each.id for each in sizes):
+        # Only retention deletes a block. Otherwise its id is damaged.
+        if connection.scalar(select(models.c.retain_days).filter_by(id=ids.model_of(block_id))) is None:
+            damage.note(block_id, damaged)
+    for block in _fetch(connection, sizes, damaged):
+        yield from (entry for entry in unpack(block, damaged) if (block.id, entry.row) in wanted)
 
 
-def matching(connection: Connection, wanted: Wanted, newest_first: bool = False) -> Iterator[Entry]:
-    for block in _blocks(connection, _conditions(connection, wanted), wanted.span, newest_first):
-        entries = unpack(block)
+def matching(
+    connection: Connection, wanted: Wanted, newest_first: bool = False, damaged: Damaged = None
+) -> Iterator[Entry]:
+    for block in _blocks(connection, _conditions(connection, wanted), wanted.span, newest_first, damaged):
+        entries = unpack(block, damaged)
         for entry in reversed(entries) if newest_first else entries:
             if (
                 entry.id < wanted.span.before
@@ -105,7 +114,7 @@ def first_page(entries: Iterator[Entry], limit: int) -> tuple[list[Entry], bool]
 
 
 def latest_applications(
-    database: Database, span: ids.Span, alias: str | None = None
+    database: Database, span: ids.Span, alias: str | None = None, damaged: Damaged = None
 ) -> Iterator[tuple[Entry, Outcome]]:
     """For each application, the champion's latest prediction, or else the latest that is no shadow's.
 
@@ -113,7 +122,7 @@ def latest_applications(
     """
     index.catch_up(database, ids.model_of(span.after))
     with database.read() as connection:
-        yield from with_outcomes(connection, _latest(connection, span, alias))
+        yield from with_outcomes(connection, _latest(connection, span, alias, damaged))
 
 
 def with_outcomes(connection: Connection, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Outcome]]:
@@ -131,7 +140,7 @@ def scored_by(change_id: ColumnElement[int], model_id: int, alias: str | None) -
     """True of that alias's predictions. Without an alias, true of all but the shadows'."""
     if alias is not None:
         return change_id.in_(alias_changes.ids_of(model_id, alias))
-    return or_(change_id.is_(None), change_id.in_(alias_changes.ids_by_role(model_id, shadow=False)))
+    return or_(change_id.is_(None), change_id.not_in(alias_changes.ids_by_role(model_id, shadow=True)))
 
 
 def _conditions(connection: Connection, wanted: Wanted) -> list[ColumnElement[bool]]:
@@ -151,32 +160,39 @@ def _conditions(connection: Connection, wanted: Wanted) -> list[ColumnElement[bo
 
 
 def _blocks(
-    connection: Connection, conditions: list[ColumnElement[bool]], span: ids.Span, newest_first: bool
+    connection: Connection,
+    conditions: list[ColumnElement[bool]],
+    span: ids.Span,
+    newest_first: bool,
+    damaged: Damaged,
 ) -> Iterator[StoredBlock]:
-    ordered = _SIZES.where(*conditions).order_by(log_blocks.c.id.desc() if newest_first else log_blocks.c.id)
+    ordered = SIZES.where(*conditions).order_by(log_blocks.c.id.desc() if newest_first else log_blocks.c.id)
     # Few at first, as most readers want only a page.
     count = 4
     while sizes := connection.execute(ordered.where(span.holds(log_blocks.c.id)).limit(count)).all():
-        yield from _fetch(connection, sizes)
+        yield from _fetch(connection, sizes, damaged)
         if len(sizes) < count:
             return
         span = span._replace(before=sizes[-1].id) if newest_first else span._replace(after=sizes[-1].id)
         count = min(count * 8, ids.ROWS_PER_BLOCK)
 
 
-def _fetch(connection: Connection, sizes: Sequence[Any]) -> Iterator[StoredBlock]:
+def _fetch(connection: Connection, sizes: Sequence[Any], damaged: Damaged) -> Iterator[StoredBlock]:
     """The blocks with these ids and sizes, in the same order, and a few megabytes at a time."""
     group: list[str] = []
     held = 0
     for block_id, size in sizes:
-        group.append(block_id)
+        if ids.is_well_formed(block_id):
+            group.append(block_id)
+        else:
+            damage.note(block_id, damaged)
         if (held := held + size) > _BYTES_PER_READ or block_id == sizes[-1][0]:
-            found = {row.id: row for row in connection.execute(_BLOCKS.where(log_blocks.c.id.in_(group)))}
+            found = {row.id: row for row in connection.execute(BLOCKS.where(log_blocks.c.id.in_(group)))}
             yield from (StoredBlock._make(found[each]) for each in group if each in found)
             group, held = [], 0
 
 
-def _latest(connection: Connection, span: ids.Span, alias: str | None) -> Iterator[Entry]:
+def _latest(connection: Connection, span: ids.Span, alias: str | None, damaged: Damaged) -> Iterator[Entry]:
     model_id, log = ids.model_of(span.after), log_index.c
     is_champion = case((scored_by(log.alias_change_id, model_id, alias_changes.CHAMPION), 1), else_=0)
     standing = func.row_number().over(
@@ -190,8 +206,10 @@ def _latest(connection: Connection, span: ids.Span, alias: str | None) -> Iterat
         .subquery()
     )
     first = select(ranked.c.block_id, ranked.c.row).where(ranked.c.rank == 1).order_by("block_id", "row")
+    for block_id in connection.scalars(index.left_out(span)).all():
+        damage.note(block_id, damaged)
     for places in _set_aside(stream(connection, first, _ROWS_PER_READ)):
-        yield from (entry for entry in at_places(connection, places) if not entry.erased_at)
+        yield from (entry for entry in at_places(connection, places, damaged) if not entry.erased_at)
 
 
 def _set_aside(chunks: Iterable[list[Any]]) -> Iterator[list[Any]]:

@@ -88,7 +88,7 @@ class Addition:
         self,
         counts: Iterable[ValueCounts],
         skipped: Sequence[Skipped] = (),
-        warnings: Sequence[FileWarning] = (),
+        warnings: Iterable[FileWarning] = (),
     ) -> None:
         """Makes the written records exist, and ends the job. `counts` are their values, column by column."""
         attempt, dataset, index, columns = self._attempt, self._dataset, self._index, []

@@ -28,9 +28,6 @@ class DatasetRow(Dataset):
     sources: list[str]
     last_position: int
 
-    def _asdict(self) -> dict[str, object]:
-        return vars(self)
-
     @property
     def id_index(self) -> int | None:
         """The place of the id column."""
@@ -39,6 +36,7 @@ class DatasetRow(Dataset):
 
 # No name that a user can give starts with this.
 _DELETED = "~"
+NOT_DELETED = datasets.c.name < _DELETED
 # All in a dataset's own row that can quote a record.
 _EMPTIED: dict[str, object] = {"value_index": None, "columns": [], "warnings": [], "skipped": []}
 _FIELDS = [column for column in datasets.c if column.name in DatasetRow.model_fields]
@@ -82,7 +80,7 @@ def list_datasets(database: Database, query: PageQuery) -> Page[Dataset]:
     with database.read() as connection:
         return page_of(
             connection,
-            _WITH_STATE.where(datasets.c.name < _DELETED),
+            _WITH_STATE.where(NOT_DELETED),
             datasets.c.name,
             query,
             lambda row: Dataset(**row._asdict()),
@@ -138,7 +136,7 @@ def drop_failed_import(database: Database, name: str) -> None:
 def clear_deleted(database: Database) -> bool:
     """Removes the hidden datasets, and leaves no byte of them. False if there were none."""
     with database.read() as connection:
-        hidden = connection.scalars(select(datasets.c.id).where(datasets.c.name > _DELETED)).all()
+        hidden = connection.scalars(select(datasets.c.id).where(~NOT_DELETED)).all()
     uploads.discard_spent(database)
     for dataset_id in hidden:
         _empty(database, dataset_id)

@@ -13,10 +13,10 @@ from app.core.chunks import in_chunks
 from app.core.table import Row, Value
 from app.core.values import ColumnFormat, fold, read_column
 from app.errors import ConflictError, InvalidError
-from app.importing import count_columns
+from app.importing import FileWarning, count_columns
 from app.schemas.datasets import CollectRequest
 from app.schemas.scoring import VersionChoice
-from app.services.audit_log import blocks, ids, reading
+from app.services.audit_log import blocks, damage, ids, reading
 from app.services.audit_log.blocks import Entry
 from app.services.datasets import catalogue, imports, records
 from app.services.datasets.addition import Addition
@@ -74,6 +74,8 @@ def run_dataset_from_log(attempt: Attempt) -> None:
     addition = Addition.to_new_dataset(attempt, formats, id_column)
     id_index, size = list(formats).index(id_column), records.rows_per_transaction(len(formats))
 
+    damaged: set[str] = set()
+
     def original() -> Iterator[Row]:
         for chunk in records.read(database, base.id, version.last_position if job.include_original else 0):
             for record_id, row in zip(chunk.ids, chunk.rows, strict=True):
@@ -83,27 +85,38 @@ def run_dataset_from_log(attempt: Attempt) -> None:
                     yield row
 
     def written() -> Iterator[Sequence[Row]]:
-        for rows in (_logged_rows(database, version, formats, id_column), original()):
+        for rows in (_logged_rows(database, version, formats, id_column, damaged), original()):
             for chunk in in_chunks(rows, size):
                 addition.write(chunk)
                 yield chunk
             if not addition.rows:
+                if damaged:
+                    raise InvalidError(damage.CODE, damage.describe(min(damaged)))
                 raise InvalidError(
                     "no_outcomes",
                     f"No application has a good or bad outcome yet. "
                     f"Report them with POST /v1/models/{version.model}/outcomes.",
                 )
 
-    addition.finish(count_columns([format.type for format in formats.values()], written()))
+    def warnings() -> Iterator[FileWarning]:
+        """Read once the log has been."""
+        yield from (FileWarning(damage.CODE, damage.describe(each)) for each in sorted(damaged))
+
+    counts = count_columns([format.type for format in formats.values()], written())
+    addition.finish(counts, warnings=warnings())
 
 
 def _logged_rows(
-    database: Database, version: VersionRow, formats: dict[str, ColumnFormat], id_column: str
+    database: Database,
+    version: VersionRow,
+    formats: dict[str, ColumnFormat],
+    id_column: str,
+    damaged: set[str],
 ) -> Iterator[Row]:
     """A record for each application whose loan has ended."""
     final = final_keys(version)
-    target, dated = version.result["target"], fold(version.request["date_column"] or "")
-    latest = reading.latest_applications(database, ids.span(version.model_id))
+    target, dated = version.trained.target, fold(version.training_request.date_column or "")
+    latest = reading.latest_applications(database, ids.span(version.model_id), damaged=damaged)
     ended = (each for each in latest if each[0].application_id and each[1].key in final)
     for stored_formats, alike in groupby(ended, lambda each: each[0].block.formats):
         own_formats = formats | blocks.read_formats(stored_formats)

@@ -43,6 +43,12 @@ def copies_of(connection: Connection, source: str, lock_with: str | None = None)
     return [catalogue.by_id(connection, each.id) for each in listed if source in each.sources]
 
 
+def names_of_copies(connection: Connection, source: str) -> list[str]:
+    """The datasets that name this source, but for those being deleted."""
+    listed = select(*tables.datasets.c["name", "sources"]).where(catalogue.NOT_DELETED).order_by("name")
+    return [name for name, sources in connection.execute(listed) if source in sources]
+
+
 def name_for(path: str, digest: str) -> str:
     """The name under which `loanleaf train` stores this edit of a file."""
     stem = re.sub(r"[^A-Za-z0-9_-]+", "-", Path(path).stem).strip("-")[:80] or "file"

@@ -7,17 +7,17 @@ if something changed meanwhile.
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import groupby
 
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection, select
 
 from app.core.values import as_text
-from app.errors import NotFoundError
+from app.errors import ConflictError, NotFoundError
 from app.runtime.ttl_cache import wait_out_caches
-from app.services.audit_log import blocks, ids, index, reading
+from app.services.audit_log import ids
 from app.services.datasets import catalogue
 from app.services.datasets.lineage import copied_id, copies_of, dataset_source, log_source
 from app.services.datasets.value_index import StaleIndexError
+from app.services.erasure.log_removal import application_in_index, remove_from_log
 from app.services.erasure.record_removal import Target, prepare_removal
 from app.services.jobs import queue
 from app.services.keys import Caller
@@ -53,10 +53,14 @@ def erase_application(database: Database, name: str, application_id: str, caller
 
 def erase_prediction(database: Database, prediction_id: str, caller: Caller) -> None:
     with database.read() as connection:
-        entry = queries.find(connection, prediction_id, caller)
-        name = registry.version_by_id(connection, entry.block.version_id).model
+        try:
+            application_id = queries.find(connection, prediction_id, caller).application_id
+        except ConflictError:  # its block is damaged
+            application_id = application_in_index(connection, prediction_id)
+        owner = select(tables.models.c.name).filter_by(id=ids.model_of(prediction_id))
+        name = connection.execute(owner).scalar_one()
     with leaving_nothing(database):
-        _erase_logged(database, name, entry.application_id, prediction_id, caller)
+        _erase_logged(database, name, application_id, prediction_id, caller)
 
 
 def delete_thoroughly(database: Database, delete: Callable[..., None], *names: object) -> None:
@@ -93,25 +97,12 @@ def _erase_logged(
         copies = copies_of(connection, log_source(registry.find_model(connection, name, lock=True)))
         return [Target.of(connection, copy, application_id) for copy in copies if application_id]
 
-    def leave_tombstones(connection: Connection) -> bool:
-        model_id = registry.find_model(connection, name)
-        own = reading.Wanted(ids.span(model_id), application_id=application_id)
-        found = (
-            reading.by_ids(connection, [prediction_id])
-            if prediction_id
-            else reading.matching(connection, own)
+    def from_the_log(connection: Connection) -> bool:
+        return remove_from_log(
+            connection, registry.find_model(connection, name), application_id, prediction_id
         )
-        entries = [entry for entry in found if not entry.erased_at]
-        for block, group in groupby(entries, lambda entry: entry.block):
-            blocks.leave_tombstones(connection, block, {entry.id for entry in group})
-        index.forget(connection, model_id, entries)
-        if application_id and not any(reading.matching(connection, own)):
-            connection.execute(
-                delete(tables.outcomes).filter_by(model_id=model_id, application_id=application_id)
-            )
-        return bool(entries)
 
-    return _erase(database, targets, caller, leave_tombstones)
+    return _erase(database, targets, caller, from_the_log)
 
 
 def _erase(
