@@ -1,8 +1,9 @@
-"""Claims jobs and runs each in a process of its own, so that a job that dies takes nothing with it."""
+"""The worker: it runs jobs and chores, each in a process of its own, so that one that dies takes no other."""
 
 import signal
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
@@ -10,6 +11,7 @@ from multiprocessing.process import BaseProcess
 from app import logs
 from app.errors import UnavailableError
 from app.runtime import processes
+from app.services import retention
 from app.services.audit_log import index
 from app.services.jobs import housekeeping, queue, runner
 from app.services.jobs.queue import Attempt, LeaseLostError
@@ -19,15 +21,19 @@ _POLL_SECONDS = 0.05
 _RENEW_SECONDS = 0.4
 _TIDY_SECONDS = 60
 _INDEX_SECONDS = 2
+_RETENTION_SECONDS = 30
 
 
 def work(database: Database) -> None:
-    """Returns on SIGTERM, having handed back its jobs."""
+    """Runs until SIGTERM, and returns having handed back its jobs."""
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
     processes.prepare_tasks(__name__, *database.driver_modules)
     threading.Thread(target=_keep_tidy, args=(database,), daemon=True).start()
-    indexer = _Indexer(database)
+    chores = [
+        _Chore(_INDEX_SECONDS, index.is_behind, index.catch_up_all),
+        _Chore(_RETENTION_SECONDS, retention.is_due, retention.remove_expired),
+    ]
     running: dict[BaseProcess, Attempt] = {}
     renewed = time.monotonic()
     try:
@@ -36,13 +42,15 @@ def work(database: Database) -> None:
                 if time.monotonic() > renewed + _RENEW_SECONDS:
                     _renew_leases(running)
                     renewed = time.monotonic()
-                indexer.start_if_due()
+                for chore in chores:
+                    chore.start_if_due(database)
                 _step(database, running)
             except UnavailableError as error:
                 logs.failure("database_unavailable", error)
                 time.sleep(1)
     finally:
-        indexer.stop()
+        for chore in chores:
+            chore.stop()
         for process, attempt in running.items():
             process.kill()
             with suppress(UnavailableError):
@@ -70,7 +78,7 @@ def _run(attempt: Attempt) -> None:
 
 
 def _renew_leases(running: dict[BaseProcess, Attempt]) -> None:
-    """From here, since a busy job's own thread would hold SQLite's write lock while it waited for the GIL."""
+    """Renews them from here: a busy job's thread would hold SQLite's write lock as it waited for the GIL."""
     for process, attempt in running.items():
         try:
             attempt.update()
@@ -89,20 +97,24 @@ def _keep_tidy(database: Database) -> None:
         time.sleep(_TIDY_SECONDS)
 
 
-class _Indexer:
-    """Every few seconds, indexes what has been logged meanwhile."""
+class _Chore:
+    """Work that recurs. Every so many seconds, it runs in a process of its own if there is any to do."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(
+        self, seconds: float, is_due: Callable[[Database], bool], task: Callable[[Database], None]
+    ) -> None:
+        self._seconds = seconds
+        self._is_due = is_due
+        self._task = task
         self._process: BaseProcess | None = None
-        self._due = 0.0
+        self._next_look = 0.0
 
-    def start_if_due(self) -> None:
-        if time.monotonic() < self._due or (self._process and self._process.is_alive()):
+    def start_if_due(self, database: Database) -> None:
+        if time.monotonic() < self._next_look or (self._process and self._process.is_alive()):
             return
-        self._due = time.monotonic() + _INDEX_SECONDS
-        if index.is_behind(self._database):
-            self._process = processes.start_task(index.catch_up_all, self._database)
+        self._next_look = time.monotonic() + self._seconds
+        if self._is_due(database):
+            self._process = processes.start_task(self._task, database)
 
     def stop(self) -> None:
         if self._process:

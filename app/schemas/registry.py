@@ -26,6 +26,7 @@ class ModelSummary(BaseModel):
     name: str
     versions: list[int]
     aliases: dict[str, int]
+    retain_days: int | None = Field(description="How long a prediction is kept. Null: for good.")
 
 
 class AliasRequest(Input):

@@ -10,7 +10,6 @@ from sqlalchemy import Connection, Row, delete, exists, select
 from sqlalchemy.exc import IntegrityError
 
 from app.errors import ConflictError, NotFoundError
-from app.runtime.ttl_cache import wait_out_caches
 from app.schemas.common import Page, PageQuery
 from app.schemas.jobs import Status
 from app.schemas.registry import ModelSummary
@@ -160,7 +159,6 @@ def delete_version(database: Database, name: str, number: int) -> None:
                 "version_in_use", f"Version {number} is live as `{live[0]}`. Move or remove that alias first."
             )
         _delete(connection, find_version(connection, name, number))
-    wait_out_caches()
 
 
 def delete_model(database: Database, name: str) -> None:
@@ -169,7 +167,6 @@ def delete_model(database: Database, name: str) -> None:
         for version in connection.execute(VERSIONS.where(versions.c.model_id == model_id)).all():
             _delete(connection, VersionRow.of(version))
         connection.execute(delete(tables.alias_changes).filter_by(model_id=model_id))
-    wait_out_caches()
 
 
 def _delete(connection: Connection, version: VersionRow) -> None:
@@ -192,8 +189,11 @@ def _alias_versions(connection: Connection, model_id: int) -> dict[str, int]:
 
 
 def _summary(connection: Connection, model_id: int, name: str) -> ModelSummary:
-    numbers = connection.scalars(select(versions.c.number).filter_by(model_id=model_id))
-    return ModelSummary(name=name, versions=sorted(numbers), aliases=_alias_versions(connection, model_id))
+    numbers = connection.scalars(select(versions.c.number).filter_by(model_id=model_id)).all()
+    days = connection.scalar(select(models.c.retain_days).filter_by(id=model_id))
+    return ModelSummary(
+        name=name, versions=sorted(numbers), aliases=_alias_versions(connection, model_id), retain_days=days
+    )
 
 
 def _show(row: VersionRow, aliases: dict[str, int]) -> Version:

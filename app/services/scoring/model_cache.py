@@ -4,8 +4,6 @@ import threading
 from collections import OrderedDict
 from weakref import WeakValueDictionary
 
-from sqlalchemy import func, select
-
 from app.core.serving.model import Model
 from app.errors import InvalidError
 from app.schemas.scoring import VersionChoice
@@ -13,7 +11,6 @@ from app.services.models import alias_changes, aliases, artifacts, policies, reg
 from app.services.models.alias_changes import CHAMPION, AliasChange
 from app.services.models.registry import VersionRow
 from app.services.scoring.scorer import Scorer
-from app.store import tables
 from app.store.database import Database
 
 # A loaded model takes up to about this many times its stored size, and never less than the floor.
@@ -66,9 +63,8 @@ class ModelCache:
         return scorer
 
     def _hold(self, key: tuple[int, int | None], scorer: Scorer) -> None:
-        stored = select(func.length(tables.artifacts.c.content)).filter_by(version_id=scorer.version_id)
         with self._database.read() as connection:
-            size = max((connection.scalar(stored) or 0) * _GROWTH, _FLOOR_BYTES)
+            size = max(artifacts.size(connection, scorer.version_id) * _GROWTH, _FLOOR_BYTES)
         budget = self._database.settings.model_cache_mb * 2**20
         with self._changing:
             for other, (held, _) in list(self._held.items()):

@@ -12,10 +12,10 @@ from app.services.datasets import catalogue, from_log, imports
 from app.services.erasure import erasing
 from app.web import bodies
 from app.web.context import Context, Db, Shared, Who
-from app.web.routing import ModelName, Paging, id_like, name_like, router_for
+from app.web.routing import ModelName, Paging, RoleRouter, id_like, name_like
 from app.web.waiting import Wait, conclude, unfinished, wait_for
 
-analyst, admin = router_for("analyst", "Datasets"), router_for("admin", "Datasets")
+analyst, admin = RoleRouter("analyst", "Datasets"), RoleRouter("admin", "Datasets")
 ROUTERS = (analyst, admin)
 
 DatasetName = Annotated[str, name_like("loans")]

@@ -12,6 +12,7 @@ from app.schemas.inspection import Distances, ExportOptions, Rules, ScaleChoice
 from app.schemas.registry import ModelSummary
 from app.schemas.training import TrainingRequest, Version, VersionReport
 from app.services import idempotency
+from app.services.erasure import erasing
 from app.services.models import inspection, registry, training
 from app.web.bodies import ReadyJson
 from app.web.context import Db, Shared, Who
@@ -121,12 +122,14 @@ async def export_tree(
 
 
 @admin.delete(VERSION, summary="Delete a version", status_code=204)
-def delete_version(name: ModelName, version: Annotated[int, number_like(3)], database: Db) -> None:
+async def delete_version(name: ModelName, version: Annotated[int, number_like(3)], shared: Shared) -> None:
     """Refused while it is live, and once it has logged predictions."""
-    registry.delete_version(database, name, version)
+    await shared.offload.to_the_end(
+        erasing.delete_thoroughly, shared.database, registry.delete_version, name, version
+    )
 
 
 @admin.delete("/v1/models/{name}", summary="Delete a model", status_code=204)
-def delete_model(name: Annotated[str, name_like("play-tennis")], database: Db) -> None:
+async def delete_model(name: Annotated[str, name_like("play-tennis")], shared: Shared) -> None:
     """With all its versions and aliases. Refused once it has logged predictions."""
-    registry.delete_model(database, name)
+    await shared.offload.to_the_end(erasing.delete_thoroughly, shared.database, registry.delete_model, name)
