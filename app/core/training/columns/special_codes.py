@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from heapq import nlargest, nsmallest
 from itertools import pairwise
 
 from app.core.table import Column
@@ -13,6 +14,8 @@ _CODE_DIGITS = re.compile(r"9+[0-9]|9{3,}[0-9]{2}|8{3,}|7{3,}")
 _NEGATIVE_DIGITS = re.compile(r"[1-9]|9+[0-9]|9{3,}[0-9]{2}|([1-8])\1+")
 _SCORES = Terms("score, fico, scoring, puntaje, pontuação, punteggio, балл, skor, 评分, スコア")
 _MAX_CODES = 9
+# Only the two ends of a column matter: the codes, and the quantities next to them.
+_VALUES_PER_END = 30
 # Fewer records than this with a value may be a slip of the keyboard.
 _MIN_RECORDS = 3
 # With fewer different values than this, a gap between them shows nothing.
@@ -23,7 +26,7 @@ def find_special_codes(column: Column) -> tuple[float, ...]:
     """A code is repeated, is written like one, and lies apart from the quantities, at one end of them."""
     counts: Counter[float] = Counter(column.values)  # type: ignore[arg-type]
     counts.pop(None, None)  # type: ignore[call-overload]
-    values = sorted(counts)
+    values = sorted({*nsmallest(_VALUES_PER_END, counts), *nlargest(_VALUES_PER_END, counts)})
     low = _negative_codes(values, counts)
     high = _high_codes(values[len(low) :], counts)
     quantities = values[len(low) : len(values) - len(high)]
