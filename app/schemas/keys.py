@@ -1,3 +1,5 @@
+"""API keys."""
+
 from datetime import datetime
 from typing import Literal
 
@@ -5,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from app.schemas.common import Input, example
 
-Role = Literal["scorer", "analyst", "admin"]
+Role = Literal["scorer", "underwriter", "analyst", "admin"]
 
 
 class KeyRequest(Input):

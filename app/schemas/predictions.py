@@ -1,13 +1,14 @@
 """The log, as callers search and see it."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from app.core.decision.policy import Decision
 from app.schemas.answers import Answer
 from app.schemas.common import MAX_ID_LENGTH, MAX_INTEGER, Input, Name, PageQuery
+from app.schemas.reviews import Review, ReviewReason
 
 
 class Period(Input):
@@ -25,7 +26,16 @@ class LogFilter(Period):
 
 
 class LogSearch(LogFilter, PageQuery):
-    pass
+    open: bool = Field(False, description="Only the referrals that wait for a review, oldest first.")
+    reviewed_since: datetime | None = Field(
+        None, description="Only those last reviewed at or after this time, in the order of those reviews."
+    )
+
+    @model_validator(mode="after")
+    def _asks_one_thing(self) -> Self:
+        if self.open and self.reviewed_since:
+            raise ValueError("What is `open` has no review, so give it or `reviewed_since`, not both")
+        return self
 
 
 class LogExport(LogFilter):
@@ -41,6 +51,10 @@ class LoggedPrediction(Answer, kw_only=True):
     created_at: datetime
     outcome: str | None
     erased_at: datetime | None
+    final_decision: Annotated[Decision | None, Field(description="The latest review's, or else `decision`.")]
+    review_reasons: Annotated[list[ReviewReason], Field(description="The latest review's, if it declines.")]
+    reviewed_at: datetime | None
+    reviews: Annotated[list[Review] | None, Field(description="Oldest first. Null for a scorer.")]
 
 
 class Replay(BaseModel):

@@ -10,7 +10,7 @@ import msgspec
 from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, create_model
 from pydantic_core import CoreSchema
 
-to_json = msgspec.json.Encoder(enc_hook=lambda model: model.model_dump(exclude_defaults=True)).encode
+to_json = msgspec.json.Encoder(enc_hook=lambda model: model.model_dump(exclude_unset=True)).encode
 
 
 class Output(msgspec.Struct, gc=False):

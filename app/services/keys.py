@@ -18,7 +18,13 @@ from app.store.tables import api_keys, sessions
 from app.store.types import now, to_micros
 
 _SESSION_LIFETIME = timedelta(hours=12)
-_RANKS = {role: rank for rank, role in enumerate(get_args(Role))}
+# An analyst builds the models and an underwriter overrules them, so neither includes the other.
+_INCLUDES: dict[Role, set[Role]] = {
+    "scorer": {"scorer"},
+    "underwriter": {"scorer", "underwriter"},
+    "analyst": {"scorer", "analyst"},
+    "admin": set(get_args(Role)),
+}
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,13 @@ class Caller:
     role: Role
 
     def may(self, role: Role) -> bool:
-        return _RANKS[self.role] >= _RANKS[role]
+        return role in _INCLUDES[self.role]
 
     def require(self, role: Role, action: str = "This") -> None:
         if not self.may(role):
-            raise ForbiddenError("forbidden", f"{action} needs the {role} role; this key is a {self.role}'s.")
+            raise ForbiddenError(
+                "forbidden", f"{action} needs the {role} role; this key has the {self.role} role."
+            )
 
     def authorship(self) -> dict[str, object]:
         return {"created_at": now(), "created_by": self.name}

@@ -10,7 +10,13 @@ from fastapi.routing import iter_route_contexts
 from app.web.app import create_app
 from tests.harness.client import new_name, refusal
 
-ROLES = ["anyone", "scorer", "analyst", "admin"]
+# Each role, with those whose routes it may call.
+ROLES = {
+    "scorer": {"scorer"},
+    "underwriter": {"scorer", "underwriter"},
+    "analyst": {"scorer", "analyst"},
+    "admin": {"scorer", "underwriter", "analyst", "admin"},
+}
 MODEL, VERSION = "/v1/models/{name}", "/v1/models/{name}/versions/{version}"
 PAGE = "/ui/models/{name}"
 # The least role that may call each route.
@@ -29,7 +35,7 @@ ACCESS = {
     "scorer": [
         *(f"POST {MODEL}/{part}" for part in ("predictions", "predictions/batch", "outcomes")),
         *(f"GET {MODEL}/{part}" for part in ("predictions", "schema")),
-        "GET /v1/predictions/{prediction_id}",
+        *(f"GET /v1/predictions/{{prediction_id}}{part}" for part in ("", "/alternatives")),
         *(
             f"GET /v2{part}"
             for part in ("", "/health/live", "/health/ready", "/models/{name}", "/models/{name}/ready")
@@ -39,6 +45,7 @@ ACCESS = {
         *(f"GET {PAGE}/{part}" for part in ("try", "decisions")),
         *(f"POST {PAGE}/try", "POST /ui/sign-out"),
     ],
+    "underwriter": ["POST /v1/predictions/{prediction_id}/reviews"],
     "analyst": [
         *(f"GET /{part}" for part in ("metrics", "v1/jobs", "v1/jobs/{job_id}", "v1/models", "v1/datasets")),
         *(f"{method} /v1/datasets/{{name}}" for method in ("GET", "PUT")),
@@ -74,6 +81,7 @@ ACCESS = {
         *(f"DELETE {MODEL}", f"DELETE {VERSION}", f"DELETE {MODEL}/applications/{{application_id:path}}"),
         *(
             f"PUT {MODEL}/aliases/{{alias}}",
+            f"PATCH {MODEL}/aliases/{{alias}}",
             f"DELETE {MODEL}/aliases/{{alias}}",
             f"POST {MODEL}/aliases/{{alias}}/rollback",
         ),
@@ -93,7 +101,7 @@ def clients(server):
     revoked = server.api.ok("POST", "/v1/keys", json={"name": "gone", "role": "admin"})
     server.api.ok("DELETE", f"/v1/keys/{revoked['id']}")
     strangers = {"no key": server.client(None), "revoked": server.client(revoked["key"])}
-    return strangers | {role: server.client_with_role(role) for role in ROLES[1:]}
+    return strangers | {role: server.client_with_role(role) for role in ROLES}
 
 
 def verdict(client, route):
@@ -121,7 +129,7 @@ def test_every_route_lets_in_its_role_and_no_lesser_one(clients):
             return "let in"
         if who not in ROLES:
             return "unknown"
-        return "let in" if ROLES.index(who) >= ROLES.index(least) else "forbidden"
+        return "let in" if least in ROLES[who] else "forbidden"
 
     cases = [(route, who) for route in ROUTES for who in clients]
     found = {(route, who): verdict(clients[who], route) for route, who in cases}

@@ -1,4 +1,4 @@
-"""Single applicants that arrive together take a shortcut, which must change nothing that a caller sees."""
+"""Single applicants that arrive together are scored as a batch, which must change nothing that a caller sees."""
 
 import json
 
@@ -16,7 +16,7 @@ def without_id(answer):
 
 
 @pytest.mark.both_databases
-def test_each_request_of_a_burst_gets_the_answer_that_it_would_get_alone(server, api, model):
+def test_each_request_of_a_rush_gets_the_answer_that_it_would_get_alone(server, api, model):
     scorer = server.client_with_role("scorer")
     applicants = [*loan_book.applicants(40), EXAMPLE_APPLICANT | {"home": "boat"}, {"income": "lots"}, []]
     cases = [(api, model, "", each) for each in applicants]
@@ -36,7 +36,6 @@ def test_each_request_of_a_burst_gets_the_answer_that_it_would_get_alone(server,
     stored = {each["id"]: each for each in api.everything(f"/v1/models/{model}/predictions")}
     assert stored.keys() == {reply.json.get("id") for reply in replies} - {None}
     for at, ((client, name, query, applicant), reply) in enumerate(zip(cases, replies, strict=True)):
-        # A request with an Idempotency-Key never joins a burst.
         alone = client.post(
             f"/v1/models/{name}/predictions{query}",
             json={"application_id": f"A{at}", "applicant": applicant},

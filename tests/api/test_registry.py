@@ -15,7 +15,10 @@ def try_train(api, model, **request):
 @pytest.mark.parametrize("algorithm", ["id3", "knn", "forest"])
 def test_naming_the_target_and_the_bad_label_gives_a_validated_model(api, loans, algorithm):
     version = api.train(loans, **CREDIT, algorithm=algorithm, date_column="issued")
-    assert (version["preset"], version["features"]) == ("auto", list(loan_book.FEATURES))
+    assert (version["preset"], version["features"]) == (
+        "auto",
+        [name for name in loan_book.FEATURES if name != "region"],
+    )
     assert {each["column"]: each["reason"] for each in version["excluded"]} == {
         "loan_id": "identifier",
         "issued": "date",

@@ -6,8 +6,8 @@ import json
 import random
 
 import pytest
-from pydantic import TypeAdapter
 from jsonschema import validate
+from pydantic import TypeAdapter
 
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from app.schemas.answers import Batch, Prediction
@@ -134,10 +134,10 @@ def test_a_doubtful_value_that_the_tree_never_looks_at_does_not_refer(api):
 
 def test_among_many_rare_categories_a_new_one_is_scored_as_rare(api):
     rows = [
-        row | {"region": f"r{at // 3}"} if at < 45 else row for at, row in enumerate(loan_book.loans(800))
+        row | {"purpose": f"r{at // 3}"} if at < 45 else row for at, row in enumerate(loan_book.loans(800))
     ]
     model = api.train(api.upload(rows), **CREDIT, algorithm="knn")["model"]
-    new, rare = (api.score(model, rows[100] | {"region": region}) for region in ("mars", "r1"))
+    new, rare = (api.score(model, rows[100] | {"purpose": each}) for each in ("mars", "r1"))
     assert [each["code"] for each in new["warnings"]] == ["treated_as_rare"]
     assert result(new) | {"warnings": [], "reasons": []} == result(rare) | {"reasons": []}
 

@@ -142,9 +142,9 @@ def test_a_database_from_each_release_opens_and_reproduces_its_predictions(
             if not stored["erased_at"]:
                 replay = api.ok("POST", f"/v1/predictions/{stored['id']}/replay")
                 assert replay["same"] or replay["changed_by_release"], replay
-                    assert replay["original"] == {field: stored[field] for field in replay["original"]}
-                    for figure in ("probabilities", "score", "label"):
-                        assert replay["replayed"][figure] == replay["original"][figure]
+                assert replay["original"] == {field: stored[field] for field in replay["original"]}
+                for figure in ("probabilities", "score", "label"):
+                    assert replay["replayed"][figure] == replay["original"][figure]
                 replayed += 1
         for number in model["versions"]:
             assert api.read(f"{path}/versions/{number}/report")["class_counts"]

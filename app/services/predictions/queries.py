@@ -1,38 +1,33 @@
 """What callers ask of the prediction log: look-up, search and export."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import BinaryIO
 
 import orjson
+from msgspec import Struct
 from msgspec.structs import asdict
-from sqlalchemy import Connection
+from pydantic import BaseModel
+from sqlalchemy import Connection, exists, select
 
 from app.core.values import as_text
-from app.errors import NotFoundError
 from app.schemas.common import Page
 from app.schemas.predictions import LogExport, LogFilter, LoggedPrediction, LogSearch
-from app.services.audit_log import ids, reading
+from app.services.audit_log import ids, index, reading
 from app.services.audit_log.blocks import Entry
 from app.services.audit_log.reading import Wanted
 from app.services.keys import Caller
 from app.services.models import registry
+from app.services.paging import page_of
+from app.services.predictions import referrals, reviews
+from app.services.predictions.access import confined_to
+from app.services.predictions.access import find as find
 from app.services.scoring.answer_csv import AnswerCsv
+from app.store import tables
 from app.store.database import Database
 
 _EXPORTED = ("created_at", "alias", "caller", "outcome", "erased_at", "applicant")
-
-
-def find(connection: Connection, prediction_id: str, caller: Caller) -> Entry:
-    entry = reading.by_id(connection, prediction_id)
-    if entry is None or confined_to(caller) not in (None, entry.block.caller):
-        raise NotFoundError("prediction_not_found", "No prediction that this key may read has that id.")
-    return entry
-
-
-def confined_to(caller: Caller) -> str | None:
-    """The caller's name, if it may see only what it has scored or reported itself."""
-    return None if caller.may("analyst") else caller.name
+_REVIEWED = ("final_decision", "reviewed_at", "reviews")
 
 
 def get_prediction(database: Database, prediction_id: str, caller: Caller) -> LoggedPrediction:
@@ -42,12 +37,20 @@ def get_prediction(database: Database, prediction_id: str, caller: Caller) -> Lo
 
 def search(database: Database, name: str, query: LogSearch, caller: Caller) -> Page[LoggedPrediction]:
     with database.read() as connection:
-        wanted = _wanted(connection, name, query)
-        span = wanted.span._replace(before=min(wanted.span.before, query.cursor or wanted.span.before))
-        wanted = replace(wanted, span=span, caller=confined_to(caller))
-        found, has_more = reading.first_page(
-            reading.matching(connection, wanted, newest_first=True), query.limit
-        )
+        wanted = replace(_wanted(connection, name, query), caller=confined_to(caller))
+        span = wanted.span
+        if query.reviewed_since:
+            return _reviewed_since(connection, wanted, query)
+        if query.open:
+            index.catch_up(database, ids.model_of(span.after))
+            later = replace(wanted, span=span._replace(after=max(span.after, query.cursor or "")))
+            entries = referrals.waiting(connection, later, query.limit + 1)
+        else:
+            earlier = replace(
+                wanted, span=span._replace(before=min(span.before, query.cursor or span.before))
+            )
+            entries = reading.matching(connection, earlier, newest_first=True)
+        found, has_more = reading.first_page(entries, query.limit)
         items = list(_shown(connection, found, wanted.caller))
         return Page(items=items, next_cursor=found[-1].id if has_more else None)
 
@@ -55,13 +58,13 @@ def search(database: Database, name: str, query: LogSearch, caller: Caller) -> P
 def export(database: Database, name: str, query: LogExport, output: BinaryIO) -> bytes:
     """Gives what must be sent before the output."""
     with database.read() as connection:
-        table = AnswerCsv(output, extra=_EXPORTED) if query.format == "csv" else None
+        table = AnswerCsv(output, extra=_EXPORTED, last=_REVIEWED) if query.format == "csv" else None
         for group in reading.in_groups(reading.matching(connection, _wanted(connection, name, query))):
             shown = list(_shown(connection, group, None))
             if table:
                 table.add(shown)
             else:
-                output.writelines(orjson.dumps(each, asdict, orjson.OPT_APPEND_NEWLINE) for each in shown)
+                output.writelines(orjson.dumps(each, _as_data, orjson.OPT_APPEND_NEWLINE) for each in shown)
     output.flush()
     return table.preamble if table else b""
 
@@ -77,11 +80,37 @@ def _wanted(connection: Connection, name: str, query: LogFilter) -> Wanted:
     )
 
 
+def _reviewed_since(connection: Connection, wanted: Wanted, query: LogSearch) -> Page[LoggedPrediction]:
+    """In the order of their latest reviews."""
+    own, later, model_id = tables.reviews.c, tables.reviews.alias().c, ids.model_of(wanted.span.after)
+    exact = {
+        "model_id": model_id,
+        "version_id": wanted.version_id,
+        "scored_by": wanted.caller,
+        "application_id": wanted.application_id,
+        "original_decision": wanted.decision,
+    }
+    latest = select(own.id, own.prediction_id).where(
+        *(own[column] == value for column, value in exact.items() if value is not None),
+        own.created_at >= query.reviewed_since,
+        wanted.span.holds(own.prediction_id),
+        reading.scored_by(own.alias_change_id, model_id, wanted.alias),
+        ~exists().where(later.prediction_id == own.prediction_id, later.id > own.id),
+    )
+    page = page_of(connection, latest, own.id, query, lambda row: (row.id, row.prediction_id))
+    entries = (entry for _, each in page.items if (entry := reading.by_id(connection, each)))
+    found, is_cut_short = reading.first_page(entries, query.limit)
+    cursor = str(page.items[len(found) - 1][0]) if is_cut_short else page.next_cursor
+    return Page(items=list(_shown(connection, found, wanted.caller)), next_cursor=cursor)
+
+
 def _shown(
-    connection: Connection, entries: Iterable[Entry], only_for: str | None
+    connection: Connection, entries: Sequence[Entry], only_for: str | None
 ) -> Iterator[LoggedPrediction]:
-    """`only_for` is a caller who sees no outcome that another has reported."""
+    """`only_for` is a calling system, which sees no reviewer's note and no outcome that another reported."""
+    reviewed = reviews.of_predictions(connection, [entry.id for entry in entries])
     for entry, outcome in reading.with_outcomes(connection, entries):
+        own = reviewed.get(entry.id, [])
         yield LoggedPrediction(
             **asdict(entry.read_answer()),
             applicant=orjson.loads(entry.applicant),
@@ -90,4 +119,12 @@ def _shown(
             created_at=ids.made_at(entry.id),
             outcome=outcome.value if only_for in (None, outcome.reporter) else None,
             erased_at=entry.erased_at,
+            final_decision=own[-1].decision if own else entry.decision,
+            review_reasons=own[-1].reasons if own else [],
+            reviewed_at=own[-1].created_at if own else None,
+            reviews=None if only_for else own,
         )
+
+
+def _as_data(value: Struct | BaseModel) -> object:
+    return asdict(value) if isinstance(value, Struct) else value.model_dump()

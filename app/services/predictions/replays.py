@@ -9,7 +9,7 @@ from app.schemas.predictions import Replay
 from app.services.audit_log import ids
 from app.services.keys import Caller
 from app.services.models import registry
-from app.services.predictions import queries
+from app.services.predictions import access
 from app.services.scoring import entrance
 from app.services.scoring.model_cache import ModelCache
 from app.store.database import Database
@@ -20,7 +20,7 @@ _NOT_COMPARED = {"decided_by", "reasons", "warnings"}
 
 def replay(database: Database, cache: ModelCache, prediction_id: str, caller: Caller) -> Replay:
     with database.read() as connection:
-        entry = queries.find(connection, prediction_id, caller)
+        entry = access.find(connection, prediction_id, caller)
         erasures = registry.version_by_id(connection, entry.block.version_id).erasures
     if entry.erased_at:
         raise GoneError("erased", "This applicant has been erased, so the prediction cannot be replayed.")

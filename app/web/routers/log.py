@@ -3,19 +3,22 @@
 from contextlib import ExitStack
 from typing import Annotated
 
-from fastapi import Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 
 from app.schemas.common import Page
 from app.schemas.datasets import FileOptions
 from app.schemas.predictions import LogExport, LoggedPrediction, LogSearch, OutcomeReceipt, Replay
+from app.schemas.reviews import CounterOffers, Review, ReviewRequest
 from app.services.erasure import erasing
-from app.services.predictions import outcomes, queries, replays
+from app.services.predictions import counter_offers, outcomes, queries, replays, reviews
 from app.web import bodies
 from app.web.context import Db, Shared, Who
 from app.web.problems import documented
-from app.web.routing import ModelName, id_like, router_for
+from app.web.routing import ModelName, id_like, refuse_options, router_for
 
-scorer, analyst, admin = ROUTERS = tuple(router_for(role, "Log") for role in ("scorer", "analyst", "admin"))
+scorer, analyst, admin = (router_for(role, "Log") for role in ("scorer", "analyst", "admin"))
+underwriter = router_for("underwriter", "Log")
+ROUTERS = (scorer, underwriter, analyst, admin)
 
 _EXPORT_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 
@@ -30,8 +33,28 @@ def get_prediction(prediction_id: str, database: Db, caller: Who) -> LoggedPredi
 def search_predictions(
     name: ModelName, query: Annotated[LogSearch, Query()], database: Db, caller: Who
 ) -> Page[LoggedPrediction]:
-    """Newest first. A scorer sees only its own."""
+    """Newest first, unless `open` or `reviewed_since` is given. A scorer sees only its own."""
     return queries.search(database, name, query, caller)
+
+
+@scorer.get(
+    "/v1/predictions/{prediction_id}/alternatives", summary="Get counter-offers", responses=documented(410)
+)
+def get_alternatives(prediction_id: str, shared: Shared, caller: Who) -> CounterOffers:
+    """For each `adjustable` field, the nearest round value that would be approved. Nothing is stored."""
+    return counter_offers.counter_offers(shared.database, shared.scoring.cache, prediction_id, caller)
+
+
+@underwriter.post(
+    "/v1/predictions/{prediction_id}/reviews",
+    summary="Close a referral, or override a decision",
+    status_code=201,
+    dependencies=[Depends(refuse_options)],
+    responses=documented(410),
+)
+def add_review(prediction_id: str, body: ReviewRequest, database: Db, caller: Who) -> Review:
+    """Safe to retry. A case that has a review already is a 409, unless `supersedes` names that review."""
+    return reviews.add(database, prediction_id, body, caller)
 
 
 @scorer.post(
