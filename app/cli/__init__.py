@@ -31,5 +31,5 @@ def main() -> None:
     """
 
 
-for command in (serve.serve, train.train, score.score, admin.keys, admin.migrate, admin.worker):
+for command in (serve.serve, train.train, score.score, *admin.COMMANDS):
     main.add_command(command)

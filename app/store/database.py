@@ -1,7 +1,7 @@
 """Connections and transactions, with the differences between SQLite and Postgres kept in one place."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,11 +55,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction, durable once the block is left. Keep it short: on SQLite scoring waits for it."""
-        with (
-            self.read() as connection,
-            self.writers_turn(),
-            connection.get_transaction() or connection.begin(),
-        ):
+        with self.read() as connection, self.writers_turn(), connection.begin():
             if self.file:
                 connection.connection.cursor().execute("BEGIN IMMEDIATE")
             yield connection
@@ -95,15 +91,20 @@ class Database:
                 ) from error
             yield
 
-    def _connect(self, retry: bool = True) -> Connection:
-        connection = self.engine.connect()
-        try:
-            if not self.file:
-                # For each transaction, as a pooler keeps no setting. It also finds a dead connection.
-                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'")
-        except exc.DBAPIError as error:
+    def _connect(self) -> Connection:
+        # The pool's connections may have died since they were last used; new ones get the second try.
+        for _ in range(2):
+            connection = self.engine.connect()
+            if self.file or self._begin_on_postgres(connection):
+                return connection
+            connection.invalidate()
             connection.close()
-            if not (retry and error.connection_invalidated):
-                raise
-            return self._connect(retry=False)
-        return connection
+            self.close()
+        raise self.driver.OperationalError("the connection was closed at once")
+
+    def _begin_on_postgres(self, connection: Connection) -> bool:
+        """One round trip, through libpq. Each transaction sets the limit, as a pooler keeps none."""
+        libpq = connection.connection.pgconn
+        with suppress(self.driver.OperationalError):
+            return not libpq.exec_(b"BEGIN; SET LOCAL lock_timeout = '%ds'" % LOCK_SECONDS).error_message
+        return False

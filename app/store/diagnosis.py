@@ -21,8 +21,8 @@ _ADVICE_BY_SQLSTATE = {
 @contextmanager
 def naming_the_cause(*databases: Database) -> Iterator[None]:
     """Gives the driver's own message, which has no password in it."""
-    drivers_errors: list[type[Exception]] = [database.driver.Error for database in databases]
-    faults = (UnavailableError, exc.DBAPIError, *drivers_errors)
+    faults: tuple[type[Exception], ...] = (UnavailableError, exc.DBAPIError)
+    faults += tuple(database.driver.Error for database in databases)
     try:
         yield
     except faults as error:
