@@ -9,7 +9,7 @@ from sqlalchemy import Connection, exc
 
 from app.errors import UnavailableError
 from app.settings import Settings
-from app.store.engines import LOCK_SECONDS, engine_for, on_connect
+from app.store.engines import LOCK_SECONDS, POOL_SIZE, engine_for, on_connect
 from app.store.file_lock import locked
 
 _READ_ONLY = "25006"
@@ -92,14 +92,13 @@ class Database:
             yield
 
     def _connect(self) -> Connection:
-        # The pool's connections may have died since they were last used; new ones get the second try.
-        for _ in range(2):
+        # Every connection in the pool may have died since it was last used.
+        for _ in range(POOL_SIZE + 1):
             connection = self.engine.connect()
             if self.file or self._begin_on_postgres(connection):
                 return connection
             connection.invalidate()
             connection.close()
-            self.close()
         raise self.driver.OperationalError("the connection was closed at once")
 
     def _begin_on_postgres(self, connection: Connection) -> bool:

@@ -14,6 +14,8 @@ PAGE_BYTES = 8192
 OWNER_ONLY = 0o600
 # How long anything waits for a lock before the caller is told to retry.
 LOCK_SECONDS = 5
+# The connections to Postgres that a process keeps open. It makes up to ten more while it needs them.
+POOL_SIZE = 5
 
 _OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 _POSTGRES_SCHEME = re.compile(r"^postgres(ql)?(\+\w+)?://")
@@ -51,6 +53,7 @@ def _postgres_engine(url: str) -> Engine:
         "postgresql+psycopg://",
         connect_args={**_POSTGRES_DEFAULTS, **of_several, **given, **fixed},
         hide_parameters=True,
+        pool_size=POOL_SIZE,
         pool_timeout=3,
     )
 
