@@ -1,4 +1,4 @@
-"""Single applicants that arrive together are scored as a batch, which must change nothing that a caller sees."""
+"""Single applicants that arrive together are scored as a batch, which no caller can tell."""
 
 import json
 

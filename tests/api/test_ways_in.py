@@ -81,10 +81,9 @@ def test_a_stand_in_decision_function_is_obeyed_on_every_way_in(server, api, mod
     assert {each["decision"] for each in large} == {"decline"}
     backtest = api.ok("POST", f"/v1/models/{model}/backtests", json={})
     assert backtest["challenger"]["decisions"]["decline"]["count"] == backtest["applications"] > 0
-    with Visitor(server, api.key) as visitor:
-        page = f"/ui/models/{model}/try"
-        fields = {f"applicant.{name}": value for name, value in EXAMPLE_APPLICANT.items()}
-        assert "Nobody." in visitor.submit(page, fields).text
+    with Visitor(server) as visitor:
+        visitor.sign_in(api.key)
+        assert "Nobody." in visitor.try_applicant(model, EXAMPLE_APPLICANT).text
 
 
 @pytest.mark.both_databases
