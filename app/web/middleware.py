@@ -62,8 +62,7 @@ class Middleware:
             if not status:
                 status = message["status"]
                 message["headers"].append((b"x-request-id", request_id))
-                if (status >= 300 or "user" not in scope) and _has_large_body(scope, headers):
-                    # Keeping the connection would mean reading the rest of the body.
+                if (status >= 300 or "user" not in scope) and _may_stop_sending(scope, headers):
                     message["headers"].append((b"connection", b"close"))
             return send(message)
 
@@ -92,8 +91,10 @@ class Middleware:
         headers: dict[bytes, bytes],
     ) -> None:
         path = own_path(scope)
-        if not _OPEN.fullmatch(path):
-            scope["user"] = await self._identify(scope, path, headers)
+        # It is called again wherever a request may have waited, as the key may have been revoked meanwhile.
+        check_key = scope["check_key"] = self._key_check(scope, path, headers)
+        if caller := await check_key():
+            scope["user"] = caller
         if "\0" in path or b"%00" in scope["query_string"]:
             raise InvalidError("invalid_request", "A URL cannot hold the NUL character.")
         if scope["method"] == "POST":
@@ -106,18 +107,22 @@ class Middleware:
                     return
         await self._app(scope, receive, send)
 
-    def _identify(self, scope: Scope, path: str, headers: dict[bytes, bytes]) -> Awaitable[Caller]:
-        authorization = headers.get(b"authorization", b"")
+    def _key_check(
+        self, scope: Scope, path: str, headers: dict[bytes, bytes]
+    ) -> Callable[[], Awaitable[Caller | None]]:
+        """A call that gives the request's caller, or raises if its key or session is no longer good."""
+        if _OPEN.fullmatch(path):
+            return _nobody
+        if secret := _bearer(headers.get(b"authorization", b"")):
+            return partial(self._keys.get, secret)
         # The API never takes the cookie, so no other site can make a browser call it.
-        if (
-            pages.is_page(path)
-            and not _bearer(authorization)
-            and (token := Request(scope).cookies.get(pages.SESSION_COOKIE))
-        ):
-            return self._sessions.get(token)
-        if secret := _bearer(authorization):
-            return self._keys.get(secret)
+        if pages.is_page(path) and (token := Request(scope).cookies.get(pages.SESSION_COOKIE)):
+            return partial(self._sessions.get, token)
         raise UnauthorizedError("key_needed", "Send an API key in the header `Authorization: Bearer KEY`.")
+
+
+async def _nobody() -> None:
+    """The check of a path that needs no key."""
 
 
 def _bearer(authorization: bytes) -> str:
@@ -125,8 +130,9 @@ def _bearer(authorization: bytes) -> str:
     return secret.strip().decode(errors="replace") if scheme.lower() == b"bearer" else ""
 
 
-def _has_large_body(scope: Scope, headers: dict[bytes, bytes]) -> bool:
-    return scope["content_length"] > MAX_JSON_BYTES or b"transfer-encoding" in headers
+def _may_stop_sending(scope: Scope, headers: dict[bytes, bytes]) -> bool:
+    """Whether a refused client may leave its body unfinished, so that the connection cannot be used again."""
+    return scope["content_length"] > MAX_JSON_BYTES or b"transfer-encoding" in headers or b"expect" in headers
 
 
 def own_path(scope: Scope) -> str:

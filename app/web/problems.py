@@ -16,13 +16,24 @@ from app.schemas.common import Problem, invalid_request
 
 MEDIA_TYPE = "application/problem+json"
 
+
+class TooSlowError(LoanleafError):
+    """The request did not arrive in time."""
+
+
+class UnsupportedEncodingError(LoanleafError):
+    """The body is compressed in a way that we do not undo."""
+
+
 _STATUS: dict[type[Exception], int] = {
     errors.UnauthorizedError: 401,
     errors.ForbiddenError: 403,
     errors.NotFoundError: 404,
+    TooSlowError: 408,
     errors.ConflictError: 409,
     errors.GoneError: 410,
     errors.TooLargeError: 413,
+    UnsupportedEncodingError: 415,
     errors.InvalidError: 422,
     errors.UnavailableError: 503,
 }
@@ -30,13 +41,20 @@ _MEANING = {
     401: "No valid key.",
     403: "The key's role does not allow this.",
     404: "Nothing has that name or id.",
+    408: "The request arrived too slowly.",
     409: "The present state forbids it.",
     410: "It has been erased.",
     413: "The input is past a limit.",
+    415: "The `Content-Encoding` is not gzip.",
     422: "The input cannot be used.",
     503: "The database is unavailable or the service is overloaded. See `Retry-After`.",
 }
-_HEADERS: dict[int, Mapping[str, str]] = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_HEADERS: dict[int, Mapping[str, str]] = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    415: {"Accept-Encoding": "gzip"},
+    503: {"Retry-After": "1"},
+}
 
 
 def describe(error: Exception, scope: Scope) -> tuple[int, LoanleafError, Mapping[str, str] | None]:

@@ -83,7 +83,7 @@ class RoleRouter(APIRouter):
         super().__init__(
             tags=[tag],
             dependencies=[Security(_BEARER), Depends(self.admit)],
-            responses=responses or documented(401, 403, 404, 409, 413, 422, 503),
+            responses=responses or documented(401, 403, 404, 408, 409, 413, 415, 422, 503),
             route_class=_JsonRoute,
         )
 

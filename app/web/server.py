@@ -15,17 +15,15 @@ from app.runtime import processes
 from app.services.audit_log import writer
 from app.services.scoring.entrance import ScoringService
 from app.store.database import Database
+from app.web import http_limits
 from app.web.app import create_app
 from app.web.context import Context
-from app.web.http_limits import BoundedHeadProtocol
 from app.web.middleware import Middleware
 from app.web.offload import Offload
 from app.web.routers import scoring
 from app.web.telemetry import Journal
 
 GRACE_SECONDS = 25
-# Past a load balancer's usual 60, so that it never reuses a connection that we are closing.
-_KEEP_ALIVE_SECONDS = 75
 
 
 def serve(database: Database, listener: socket.socket) -> None:
@@ -49,26 +47,37 @@ async def application(database: Database, is_stopping: Callable[[], bool]) -> As
         journal.flush()
 
 
+def http_server(app: Middleware, root_path: str) -> uvicorn.Server:
+    """Its connections' deadlines hold only while `http_limits.sweep` is called."""
+    config = uvicorn.Config(
+        app,
+        interface="asgi3",
+        http=http_limits.LimitedProtocol,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        root_path=root_path,
+        timeout_keep_alive=http_limits.IDLE_SECONDS,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    return uvicorn.Server(config)
+
+
 async def _serve(database: Database, listener: socket.socket) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=32))
     processes.prepare_tasks("app.web.app", *database.driver_modules)
     async with application(database, lambda: server.should_exit) as app:
-        config = uvicorn.Config(
-            app,
-            interface="asgi3",
-            http=BoundedHeadProtocol,
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            root_path=database.settings.root_path,
-            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=GRACE_SECONDS,
-        )
-        server = uvicorn.Server(config)
+        server = http_server(app, database.settings.root_path)
         # uvicorn raises SIGTERM again when it has stopped, and there is still the log to close.
         signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
         processes.tune_garbage_collection()
+        _sweep_each_second(server)
         await server.serve([listener])
+
+
+def _sweep_each_second(server: uvicorn.Server) -> None:
+    asyncio.get_running_loop().call_later(1, _sweep_each_second, server)
+    http_limits.sweep(server.server_state.connections)

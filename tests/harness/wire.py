@@ -9,6 +9,8 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from tests.harness.server import ADMIN_KEY
+
 
 class Reply(NamedTuple):
     status: int
@@ -21,17 +23,22 @@ def connect(server):
     return socket.create_connection((address.hostname, address.port), timeout=60)
 
 
+def head(route, *headers, key=ADMIN_KEY):
+    lines = [f"{route} HTTP/1.1", "Host: here", *headers, *[f"Authorization: Bearer {key}"] * bool(key)]
+    return "\r\n".join([*lines, "", ""]).encode()
+
+
 def scoring_request(key, model, applicant, application_id=None, query="", *headers):
     body = json.dumps({"application_id": application_id, "applicant": applicant})
-    lines = [f"POST /v1/models/{model}/predictions{query} HTTP/1.1", "Host: here", *headers]
-    lines += [f"Authorization: Bearer {key}"] * bool(key)
-    return "\r\n".join([*lines, f"Content-Length: {len(body)}", "", body]).encode()
+    route = f"POST /v1/models/{model}/predictions{query}"
+    return head(route, *headers, f"Content-Length: {len(body)}", key=key) + body.encode()
 
 
 def read_reply(file):
     status = int(file.readline().split()[1])
     headers = {name.lower(): value for name, value in parse_headers(file).items()}
-    return Reply(status, headers, json.loads(file.read(int(headers.get("content-length", 0))) or "null"))
+    body = file.read(int(headers.get("content-length", 0)))
+    return Reply(status, headers, json.loads(body) if "json" in headers.get("content-type", "") else None)
 
 
 def together(server, requests, hanging_up=()):

@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import tempfile
 from collections import Counter
 from collections.abc import Awaitable, Callable, Generator
 from contextlib import ExitStack, suppress
@@ -12,6 +11,7 @@ from typing import Any, BinaryIO
 from app import importing
 from app.core.decision.policy import Decision
 from app.core.learner import Progress
+from app.runtime.scratch import scratch_file
 from app.schemas.answers import Prediction
 from app.schemas.datasets import FileOptions
 from app.schemas.scoring import BatchOptions
@@ -60,7 +60,7 @@ async def score_upload(
                 batch = _Batch(scoring.database, request, file, output, as_csv, only_if_small=True)
                 return (await batch.score(scoring)).preamble, output
     with ExitStack() as on_failure:
-        output = on_failure.enter_context(tempfile.TemporaryFile())
+        output = on_failure.enter_context(scratch_file())
         summary: BatchSummary = await offload(score_file, scoring.database, request, file, output, as_csv)
         on_failure.pop_all()
     if summary.logged_by:

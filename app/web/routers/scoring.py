@@ -104,7 +104,7 @@ async def predict_batch(request: Request) -> Response:
     """Answers in input order, as CSV for `Accept: text/csv`. A row that cannot be scored fails alone."""
     context: Context = request.scope["context"]
     name, options = request.path_params["name"], parse_query(BatchOptions, request.scope["query_string"])
-    as_csv = "text/csv" in request.headers.get("accept", "")
+    as_csv = bodies.prefers_csv(request)
     await context.scoring.scorer(request.user, name, options)  # fail before a long upload, not after
     async with bodies.spooled(request, context.database.settings.max_upload_bytes) as file:
         digest = (
