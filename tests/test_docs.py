@@ -62,7 +62,17 @@ def lasting(value, key=None):
 
 @pytest.mark.parametrize(
     "pages",
-    [["README.md"], ["docs/walkthrough.md", "docs/api.md", "docs/operations.md", "docs/integrations.md"]],
+    [
+        ["README.md"],
+        [
+            "docs/walkthrough.md",
+            "docs/api.md",
+            "docs/operations.md",
+            "docs/integrations.md",
+            "docs/monitoring.md",
+            "docs/erasure.md",
+        ],
+    ],
     ids=["readme", "manual"],
 )
 def test_the_examples_print_what_the_pages_show(tmp_path, pages):

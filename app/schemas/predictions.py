@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from app.core.decision.policy import Decision
 from app.schemas.answers import Answer
-from app.schemas.common import MAX_ID_LENGTH, MAX_INTEGER, Input, Name, PageQuery
+from app.schemas.common import MAX_ID_LENGTH, MAX_INTEGER, Failure, Input, Name, Page, PageQuery
 from app.schemas.reviews import Review, ReviewReason
 
 
@@ -55,6 +55,17 @@ class LoggedPrediction(Answer, kw_only=True):
     review_reasons: Annotated[list[ReviewReason], Field(description="The latest review's, if it declines.")]
     reviewed_at: datetime | None
     reviews: Annotated[list[Review] | None, Field(description="Oldest first. Null for a scorer.")]
+
+
+class LogPage(Page[LoggedPrediction]):
+    damaged_blocks: list[str] = Field(description="Those that this page would have drawn on, and lacks.")
+
+
+class MissingBlock(BaseModel):
+    """What stands in an export for a damaged block of the log."""
+
+    id: str
+    error: Failure
 
 
 class Replay(BaseModel):

@@ -57,7 +57,7 @@ _Params = Annotated[
 
 
 class TrainingRequest(Input):
-    model_config = example(dataset="loans", target="status", bad_labels=["default"])
+    model_config = example(dataset="my-loans", target="status", bad_labels=["default"])
 
     dataset: Name
     target: Text = Field(description="The column that holds the outcome.")

@@ -16,7 +16,17 @@ from app.schemas.inference import InferenceRequest
 from app.schemas.scoring import PredictionRequest
 from app.web import pages
 from app.web.middleware import error_response
-from app.web.routers import aliases, datasets, inference, log, monitoring, operations, scoring, versions
+from app.web.routers import (
+    aliases,
+    datasets,
+    inference,
+    log,
+    monitoring,
+    operations,
+    retention,
+    scoring,
+    versions,
+)
 
 _DESCRIPTION = """
 Upload a loan history, train a model on it, and score applicants with reasons.
@@ -36,7 +46,7 @@ def create_app() -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    for module in (scoring, datasets, versions, aliases, log, monitoring, inference, operations):
+    for module in (scoring, datasets, versions, aliases, log, retention, monitoring, inference, operations):
         for router in module.ROUTERS:
             app.include_router(router)
     pages.add_to(app)

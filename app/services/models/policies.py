@@ -106,7 +106,7 @@ class PolicyMaker:
         if self._loaded is None:
             profile = artifacts.load_profile(self._database, self._version.id)
             with self._database.read() as connection:
-                columns = catalogue.columns_of(catalogue.by_id(connection, self._version.dataset_id))
+                columns = catalogue.by_id(connection, self._version.dataset_id).columns
             types: dict[str, Any] = {column.name: column.type for column in columns}
             types |= {name: expression.type for name, expression in profile.derived.items()}
             flags = [each for each in (*profile.features, *profile.sources) if are_flags(each.categories)]

@@ -11,9 +11,8 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, exists, select
 
 from app.core.values import as_text
-from app.schemas.common import Page
-from app.schemas.predictions import LogExport, LogFilter, LoggedPrediction, LogSearch
-from app.services.audit_log import ids, index, reading
+from app.schemas.predictions import LogExport, LogFilter, LoggedPrediction, LogPage, LogSearch, MissingBlock
+from app.services.audit_log import damage, ids, index, reading
 from app.services.audit_log.blocks import Entry
 from app.services.audit_log.reading import Wanted
 from app.services.keys import Caller
@@ -35,7 +34,8 @@ def get_prediction(database: Database, prediction_id: str, caller: Caller) -> Lo
         return next(_shown(connection, [find(connection, prediction_id, caller)], confined_to(caller)))
 
 
-def search(database: Database, name: str, query: LogSearch, caller: Caller) -> Page[LoggedPrediction]:
+def search(database: Database, name: str, query: LogSearch, caller: Caller) -> LogPage:
+    damaged: set[str] = set()
     with database.read() as connection:
         wanted = replace(_wanted(connection, name, query), caller=confined_to(caller))
         span = wanted.span
@@ -44,27 +44,36 @@ def search(database: Database, name: str, query: LogSearch, caller: Caller) -> P
         if query.open:
             index.catch_up(database, ids.model_of(span.after))
             later = replace(wanted, span=span._replace(after=max(span.after, query.cursor or "")))
-            entries = referrals.waiting(connection, later, query.limit + 1)
+            entries = referrals.waiting(connection, later, query.limit + 1, damaged)
         else:
             earlier = replace(
                 wanted, span=span._replace(before=min(span.before, query.cursor or span.before))
             )
-            entries = reading.matching(connection, earlier, newest_first=True)
+            entries = reading.matching(connection, earlier, newest_first=True, damaged=damaged)
         found, has_more = reading.first_page(entries, query.limit)
         items = list(_shown(connection, found, wanted.caller))
-        return Page(items=items, next_cursor=found[-1].id if has_more else None)
+        return LogPage(
+            items=items, next_cursor=found[-1].id if has_more else None, damaged_blocks=sorted(damaged)
+        )
 
 
 def export(database: Database, name: str, query: LogExport, output: BinaryIO) -> bytes:
-    """Gives what must be sent before the output."""
+    """Gives what must be sent before the output. Each damaged block gets a line at the end."""
+    damaged: set[str] = set()
     with database.read() as connection:
         table = AnswerCsv(output, extra=_EXPORTED, last=_REVIEWED) if query.format == "csv" else None
-        for group in reading.in_groups(reading.matching(connection, _wanted(connection, name, query))):
+        found = reading.matching(connection, _wanted(connection, name, query), damaged=damaged)
+        for group in reading.in_groups(found):
             shown = list(_shown(connection, group, None))
             if table:
                 table.add(shown)
             else:
                 output.writelines(orjson.dumps(each, _as_data, orjson.OPT_APPEND_NEWLINE) for each in shown)
+    missing = [MissingBlock(id=each, error=damage.failure(each)) for each in sorted(damaged)]
+    if table:
+        table.add(missing)
+    else:
+        output.writelines(each.model_dump_json(exclude_defaults=True).encode() + b"\n" for each in missing)
     output.flush()
     return table.preamble if table else b""
 
@@ -80,7 +89,7 @@ def _wanted(connection: Connection, name: str, query: LogFilter) -> Wanted:
     )
 
 
-def _reviewed_since(connection: Connection, wanted: Wanted, query: LogSearch) -> Page[LoggedPrediction]:
+def _reviewed_since(connection: Connection, wanted: Wanted, query: LogSearch) -> LogPage:
     """In the order of their latest reviews."""
     own, later, model_id = tables.reviews.c, tables.reviews.alias().c, ids.model_of(wanted.span.after)
     exact = {
@@ -97,11 +106,15 @@ def _reviewed_since(connection: Connection, wanted: Wanted, query: LogSearch) ->
         reading.scored_by(own.alias_change_id, model_id, wanted.alias),
         ~exists().where(later.prediction_id == own.prediction_id, later.id > own.id),
     )
-    page = page_of(connection, latest, own.id, query, lambda row: (row.id, row.prediction_id))
-    entries = (entry for _, each in page.items if (entry := reading.by_id(connection, each)))
+    page = page_of(connection, latest, own.id, query, lambda row: (row.prediction_id, row.id))
+    review_ids, damaged = dict(page.items), set[str]()
+    entries = (entry for each in review_ids if (entry := reading.by_id(connection, each, damaged)))
     found, is_cut_short = reading.first_page(entries, query.limit)
-    cursor = str(page.items[len(found) - 1][0]) if is_cut_short else page.next_cursor
-    return Page(items=list(_shown(connection, found, wanted.caller)), next_cursor=cursor)
+    return LogPage(
+        items=list(_shown(connection, found, wanted.caller)),
+        next_cursor=str(review_ids[found[-1].id]) if is_cut_short else page.next_cursor,
+        damaged_blocks=sorted(damaged),
+    )
 
 
 def _shown(

@@ -18,13 +18,13 @@ from app.store.tables import alias_changes, log_blocks, log_index, models, refer
 _ROWS_PER_TRANSACTION = 500
 
 
-def waiting(connection: Connection, wanted: Wanted, limit: int) -> Iterator[Entry]:
+def waiting(connection: Connection, wanted: Wanted, limit: int, damaged: set[str]) -> Iterator[Entry]:
     """Oldest first. Call `index.catch_up` before."""
     if wanted.decision not in (None, "refer"):
         return iter(())
     places = _waiting(connection, wanted, referrals.c.block_id, referrals.c.row)
     found = connection.execute(places.order_by(referrals.c.prediction_id).limit(limit))
-    return reading.at_places(connection, [(block_id, row) for block_id, row in found])
+    return reading.at_places(connection, [(block_id, row) for block_id, row in found], damaged)
 
 
 def count_open(connection: Connection, wanted: Wanted) -> int:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select
 
 from app.errors import ConflictError, GoneError
 from app.schemas.reviews import Review, ReviewReason, ReviewRequest
@@ -60,14 +60,6 @@ def of_predictions(connection: Connection, prediction_ids: Collection[str]) -> M
     return found
 
 
-def erase(connection: Connection, prediction_ids: Collection[str]) -> list[str]:
-    """Removes what these predictions' reviews say of a person, and gives the texts that went."""
-    found = [review for each in of_predictions(connection, prediction_ids).values() for review in each]
-    own = update(reviews).where(reviews.c.id.in_([review.id for review in found]))
-    connection.execute(own.values(application_id=None, note=None, reasons=[]))
-    return [text for each in found for text in (each.note, *(r.text for r in each.reasons)) if text]
-
-
 def _newer_answer(connection: Connection, entry: Entry) -> Entry | None:
     """The application's latest answer, if it is another. A trial replaces no decision."""
     change = alias_changes.by_id(connection, entry.block.alias_change_id)
@@ -79,7 +71,7 @@ def _newer_answer(connection: Connection, entry: Entry) -> Entry | None:
         alias=change.alias if change.shadow else None,
         with_shadows=change.shadow,
     )
-    found = reading.matching(connection, alike, newest_first=True)
+    found = reading.matching(connection, alike, newest_first=True, damaged=set())
     latest = next((each for each in found if each.block.alias), entry)
     return latest if latest.id > entry.id else None
 

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from app.core.impacts import MAX_REASONS
 from app.schemas.answers import Answer, FailedRow
+from app.schemas.predictions import MissingBlock
 from app.schemas.structs import to_json
 
 # What a spreadsheet would run as a formula. A number or a lone sign is none, and programs need it unchanged.
@@ -37,7 +38,7 @@ class AnswerCsv:
         shares = [f"probability_of_{label}" for label in classes]
         self._write([_as_cells([*_LEADING, *shares, *_REASONS, "warnings", "error", *self._trailing])])
 
-    def add(self, results: Sequence[Answer | FailedRow]) -> None:
+    def add(self, results: Sequence[Answer | FailedRow | MissingBlock]) -> None:
         def column(field: str) -> list[Any]:
             return list(map(getattr, results, repeat(field), repeat(None)))
 

@@ -5,9 +5,8 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request, Response
 
-from app.schemas.common import Page
 from app.schemas.datasets import FileOptions
-from app.schemas.predictions import LogExport, LoggedPrediction, LogSearch, OutcomeReceipt, Replay
+from app.schemas.predictions import LogExport, LoggedPrediction, LogPage, LogSearch, OutcomeReceipt, Replay
 from app.schemas.reviews import CounterOffers, Review, ReviewRequest
 from app.services.erasure import erasing
 from app.services.predictions import counter_offers, outcomes, queries, replays, reviews
@@ -32,7 +31,7 @@ def get_prediction(prediction_id: str, database: Db, caller: Who) -> LoggedPredi
 @scorer.get("/v1/models/{name}/predictions", summary="Search the log")
 def search_predictions(
     name: ModelName, query: Annotated[LogSearch, Query()], database: Db, caller: Who
-) -> Page[LoggedPrediction]:
+) -> LogPage:
     """Newest first, unless `open` or `reviewed_since` is given. A scorer sees only its own."""
     return queries.search(database, name, query, caller)
 
