@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -68,11 +69,19 @@ def _add_checksums() -> None:
     )
     setting, after = sa.text("UPDATE log_blocks SET checksum = :checksum WHERE id = :id"), ""
     while blocks := _execute(page, after=after).all():
-        sums = [
-            {"id": each.id, "checksum": zlib.crc32("\0".join(map(str, each)).encode())} for each in blocks
-        ]
+        sums = [{"id": each.id, "checksum": _checksum(each)} for each in blocks]
         op.get_bind().execute(setting, sums)
         after = blocks[-1].id
+
+
+def _checksum(block: Any) -> int:
+    """A block that is already past reading gets a wrong one, so that it counts as damaged."""
+    with suppress(ValueError, TypeError):
+        arrays = map(orjson.loads, (block.rows, block.application_ids, block.decisions, block.traces))
+        orjson.loads(f"[{block.formats or 0},{block.erasures or 0}]")
+        if len(set(map(len, arrays))) == 1:
+            return zlib.crc32("\0".join(map(str, block)).encode())
+    return 0
 
 
 def _split_artifacts(parts: sa.Table) -> None:

@@ -12,15 +12,15 @@ import orjson
 import zstandard
 from msgspec import DecodeError, Raw
 from msgspec.json import Decoder, encode
-from sqlalchemy import Connection, Text, func, select, update
+from sqlalchemy import Connection, Text, func, select
 
 from app.core.decision.policy import Decision
 from app.core.values import ColumnFormat
-from app.schemas.answers import Answer, tombstone
+from app.schemas.answers import Answer
 from app.services.audit_log import damage, ids
 from app.store.bulk import insert_values
 from app.store.tables import alias_changes, log_blocks
-from app.store.types import from_micros, now, to_json, to_micros
+from app.store.types import from_micros
 
 # Reading one prediction unpacks its whole block, so a block takes no more applicants once it has this much.
 BYTES_PER_BLOCK = 2**19
@@ -117,8 +117,6 @@ BLOCKS = HEADERS.add_columns(*log_blocks.c["applicants", "answers"], alias_chang
 SIZES = select(
     damage.readable(log_blocks.c.id), func.length(log_blocks.c.applicants) + func.length(log_blocks.c.answers)
 )
-# What an erasure leaves of a damaged block. No header has this checksum.
-WIPED = {"application_ids": "", "traces": "", "applicants": b"", "answers": b"", "checksum": -1}
 
 
 @dataclass(slots=True)
@@ -197,7 +195,7 @@ def insert(connection: Connection, new: Sequence[NewBlock], if_absent: bool) -> 
 
 def unpack(block: StoredBlock, damaged: damage.Damaged = None) -> list[Entry]:
     """The block's predictions, or none if it is damaged."""
-    applicants, answers = _items(block.applicants), _items(block.answers)
+    applicants, answers = read_array(block.applicants), read_array(block.answers)
     if not (applicants and answers and block.header.is_sound):
         damage.note(block.id, damaged)
         return []
@@ -218,54 +216,21 @@ def unpack(block: StoredBlock, damaged: damage.Damaged = None) -> list[Entry]:
     return entries
 
 
-def leave_tombstones(connection: Connection, block: StoredBlock, erased_ids: Collection[str]) -> None:
-    entries, moment = unpack(block), now()
-    for entry in (entry for entry in entries if entry.id in erased_ids):
-        entry.application_id, entry.trace, entry.applicant, entry.erased_at = None, "", b"null", moment
-        entry.answer = encode(tombstone(entry.read_answer()))
-    header = block.header._replace(
-        application_ids=to_json([entry.application_id for entry in entries]),
-        traces=to_json([entry.trace for entry in entries]),
-        erasures=to_json(
-            [(at, to_micros(each.erased_at)) for at, each in enumerate(entries) if each.erased_at]
-        ),
-    )
-    connection.execute(
-        update(log_blocks)
-        .filter_by(id=block.id)
-        .values(
-            application_ids=header.application_ids,
-            traces=header.traces,
-            erasures=header.erasures,
-            checksum=damage.checksum(header[:-1]),
-            applicants=_compressor.compress(as_array([entry.applicant for entry in entries])),
-            answers=_compressor.compress(as_array([entry.answer for entry in entries])),
-        )
-    )
-
-
 def read_formats(stored: str | None) -> dict[str, ColumnFormat]:
     """The formats of a block's applicants, where they differ from training's."""
     return {name: ColumnFormat(**format) for name, format in orjson.loads(stored or "{}").items()}
 
 
-def may_hold(block: StoredBlock, application_id: str | None) -> bool:
-    """Whether a damaged block may hold the application, going by whichever part is sound. None is anyone."""
-    if not (block.applicants or block.answers):
-        return False
-    if application_id and block.header.is_sound:
-        return application_id in orjson.loads(block.application_ids)
-    if application_id and (answers := _items(block.answers)):
-        return any(_ANSWER.decode(each).application_id == application_id for each in answers)
-    return True
-
-
-def _items(compressed: bytes) -> list[Raw]:
+def read_array(compressed: bytes) -> list[Raw]:
     """The items of a compressed array, or none if it is damaged."""
     try:
         return _ITEMS.decode(zstandard.decompress(compressed))
     except (zstandard.ZstdError, DecodeError, MemoryError, OverflowError, TypeError):
         return []
+
+
+def compress_array(items: Sequence[bytes]) -> bytes:
+    return _compressor.compress(as_array(items))
 
 
 def as_array(items: Sequence[bytes | Raw]) -> bytes:

@@ -22,7 +22,7 @@ from app.services.erasure.record_removal import Target, prepare_removal
 from app.services.jobs import queue
 from app.services.keys import Caller
 from app.services.models import artifacts, registry
-from app.services.predictions import queries
+from app.services.predictions import access
 from app.store import tables
 from app.store.database import Database
 from app.store.purging import purge
@@ -54,7 +54,7 @@ def erase_application(database: Database, name: str, application_id: str, caller
 def erase_prediction(database: Database, prediction_id: str, caller: Caller) -> None:
     with database.read() as connection:
         try:
-            application_id = queries.find(connection, prediction_id, caller).application_id
+            application_id = access.find(connection, prediction_id, caller).application_id
         except ConflictError:  # its block is damaged
             application_id = application_in_index(connection, prediction_id)
         owner = select(tables.models.c.name).filter_by(id=ids.model_of(prediction_id))

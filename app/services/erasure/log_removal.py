@@ -4,10 +4,9 @@ from itertools import groupby
 
 from sqlalchemy import ColumnElement, Connection, delete, select, update
 
-from app import logs
-from app.services.audit_log import blocks, ids, index, reading
+from app.services.audit_log import blocks, ids, index, reading, tombstones
 from app.services.audit_log.index import Place
-from app.store.tables import log_blocks, log_index, outcomes, reviews
+from app.store.tables import log_index, outcomes, reviews
 
 
 def remove_from_log(
@@ -24,7 +23,7 @@ def remove_from_log(
         found = list(reading.matching(connection, own, damaged=damaged))
     entries = [entry for entry in found if not entry.erased_at]
     for block, group in groupby(entries, lambda entry: entry.block):
-        blocks.leave_tombstones(connection, block, {entry.id for entry in group})
+        tombstones.leave(connection, block, {entry.id for entry in group})
     places = {
         Place(each.application_id or index.ANONYMOUS, each.block.version_id, each.block.id, each.row)
         for each in entries
@@ -34,7 +33,9 @@ def remove_from_log(
     unread = {each for each in indexed if prediction_id in (None, each.prediction_id)} - places
     if unread:
         damaged |= _damaged_blocks_naming(connection, application_id or "")
-    wiped = [each for each in sorted(damaged) if _wipe_if_it_may_hold(connection, each, application_id)]
+    wiped = [
+        each for each in sorted(damaged) if tombstones.wipe_if_it_may_hold(connection, each, application_id)
+    ]
     places |= unread
     index.forget(connection, model_id, places)
 
@@ -69,18 +70,3 @@ def _damaged_blocks_naming(connection: Connection, application_id: str) -> set[s
     """Searches the whole log, since a block whose id is damaged is not where the index says."""
     found = connection.execute(blocks.HEADERS.where(index.names(application_id)))
     return {header.id for header in map(blocks.Header._make, found) if not header.is_sound}
-
-
-def _wipe_if_it_may_hold(connection: Connection, block_id: str, application_id: str | None) -> bool:
-    """A damaged block cannot be rewritten without one person, so all that is personal in it goes."""
-    # The id itself may be what is damaged, and then it is not as it was read.
-    alike = log_blocks.c.id.like(block_id.replace("\N{REPLACEMENT CHARACTER}", "_"))
-    found = map(blocks.StoredBlock._make, connection.execute(blocks.BLOCKS.where(alike)).all())
-    block = next((each for each in found if each.id == block_id), None)
-    if block is None or not blocks.may_hold(block, application_id):
-        return False
-    connection.execute(
-        update(log_blocks).where(alike).filter_by(checksum=block.checksum).values(blocks.WIPED)
-    )
-    logs.info("damaged_block_wiped", block=block_id)
-    return True

@@ -6,6 +6,7 @@ from sqlalchemy import Table, delete, select
 
 from app.services.datasets import catalogue
 from app.services.models import artifacts
+from app.services.predictions import referrals
 from app.store import tables
 from app.store.database import Database
 from app.store.tables import idempotency_keys, jobs, sessions
@@ -25,6 +26,7 @@ def tidy(database: Database) -> None:
         catalogue.drop_failed_import(database, name)
     catalogue.clear_deleted(database)
     artifacts.discard_replaced(database)
+    referrals.prune(database)
     _expire(database, idempotency_keys)
     _expire(database, sessions)
 
