@@ -6,6 +6,7 @@ import socket
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import quote
 
 import httpx
 import pytest
@@ -138,3 +139,16 @@ def test_losing_a_replica_and_a_worker_under_load_loses_nothing(own_cluster):
     assert row_counts(worker)["artifacts"] == 5
     assert logged_ids(worker) == sorted(load.answers.items())
     assert 500 not in load.statuses
+
+
+def test_an_id_passes_through_the_proxy_unchanged(cluster):
+    api, person = cluster.api, next(loan_book.loans(1))
+    model = api.train_on_loans(100)["model"]
+    kept = api.score(model, person, "B/7")["id"]
+    for application in ("B//7", "B/./7", "B/x/../7", "B%2F7"):
+        erased = api.score(model, person, application)["id"]
+        api.ok("DELETE", f"/v1/models/{model}/applications/{quote(application, safe='')}")
+        assert api.read(f"/v1/predictions/{erased}")["erased_at"]
+    api.score(model, person, "B//7")
+    api.ok("DELETE", f"/v1/models/{model}/applications/B//7")
+    assert api.read(f"/v1/predictions/{kept}")["erased_at"] is None

@@ -25,7 +25,7 @@ from app.services import idempotency
 from app.services.audit_log import blocks, ids, reading, recording
 from app.services.audit_log.blocks import Entry, Origin
 from app.services.audit_log.recording import Recording
-from app.services.audit_log.writer import LogWriter, Start
+from app.services.audit_log.writer import LogWriter, RefusedError, Start
 from app.services.idempotency import IdempotencyKey, Reservation
 from app.services.keys import Caller
 from app.services.scoring.applicants import Applicant, Applicants
@@ -102,9 +102,11 @@ class ScoringService:
                 answer: Prediction | None = (await self._repeat(request, scorer, first, alone))[0]
             else:
                 group = (scorer, request.caller.name, request.options.dry_run)
-                answer = await self._singles.submit(
-                    group, (application_id, applicant, request.idempotency_key)
-                )
+                item = (application_id, applicant, request.idempotency_key)
+                try:
+                    answer = await self._singles.submit(group, item)
+                except RefusedError:  # alone, only the one at fault will fail
+                    (answer,) = await self._score_singles(group, [item])
             if answer is None:
                 raise _KeyHeldError
             if request.options.explain:
