@@ -31,6 +31,11 @@ class ReadyJson(Response):
 
     media_type = "application/json"
 
+    def __init__(self, body: bytes) -> None:
+        # A quarter of the time that working these out would take.
+        self.status_code, self.body, self.background = 200, body, None
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+
 
 def file_body(example: dict[str, Any]) -> dict[str, Any]:
     """For `openapi_extra`, with one record as the example."""
@@ -51,8 +56,12 @@ async def read_body(request: Request, limit: int = MAX_JSON_BYTES) -> bytes:
     if b"content-encoding" in request.scope["header"]:
         async with _decoded(request, limit) as file:
             return file.read()
-    body = bytearray()
-    async for piece in pieces(request, limit):
+    first, more = await _receive(request, 0, limit)
+    if not more:
+        return first
+    body = bytearray(first)
+    while more:
+        piece, more = await _receive(request, len(body), limit)
         body += piece
     return bytes(body)
 
@@ -76,21 +85,11 @@ def spooled(request: Request, limit: int) -> AbstractAsyncContextManager[BinaryI
 
 async def pieces(request: Request, limit: int) -> AsyncGenerator[bytes, None]:
     """The body as it arrives. The key is checked again at its end, so act on none of it before then."""
-    scope = request.scope
-    if scope["content_length"] > limit:
-        raise _too_large(limit)
     size, more = 0, True
     while more:
-        message = await request.receive()
-        if message["type"] != "http.request":
-            raise ClientDisconnect
-        piece, more = message.get("body", b""), message.get("more_body", False)
-        if (size := size + len(piece)) > limit:
-            raise _too_large(limit)
-        if more and "body_error" in scope:
-            raise scope["body_error"]  # `http_limits` has given up waiting
+        piece, more = await _receive(request, size, limit)
+        size += len(piece)
         yield piece
-    await scope["check_key"]()
 
 
 def file_response(preamble: bytes, file: BinaryIO, media_type: str, download: str | None = None) -> Response:
@@ -177,6 +176,24 @@ async def _gunzipped(packed: BinaryIO, limit: int) -> AsyncIterator[bytes]:
             "invalid_gzip",
             "`Content-Encoding` says gzip, but the body is not gzip, or is damaged or cut short.",
         ) from None
+
+
+async def _receive(request: Request, so_far: int, limit: int) -> tuple[bytes, bool]:
+    """The body's next piece, and whether more will follow."""
+    scope = request.scope
+    if scope["content_length"] > limit:
+        raise _too_large(limit)
+    message = await request.receive()
+    if message["type"] != "http.request":
+        raise ClientDisconnect
+    piece, more = message.get("body", b""), message.get("more_body", False)
+    if so_far + len(piece) > limit:
+        raise _too_large(limit)
+    if not more:
+        await scope["check_key"]()
+    elif "body_error" in scope:
+        raise scope["body_error"]  # `http_limits` has given up waiting
+    return piece, more
 
 
 def _too_large(limit: int, what: str = "The body") -> TooLargeError:

@@ -12,6 +12,7 @@ from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from app.errors import InvalidError, UnauthorizedError
+from app.runtime import limiter
 from app.runtime.ttl_cache import TtlCache
 from app.services import keys
 from app.services.keys import Caller
@@ -93,6 +94,7 @@ class Middleware:
         path = own_path(scope)
         # It is called again wherever a request may have waited, as the key may have been revoked meanwhile.
         check_key = scope["check_key"] = self._key_check(scope, path, headers)
+        limiter.admission_check.set(check_key)
         if caller := await check_key():
             scope["user"] = caller
         if "\0" in path or b"%00" in scope["query_string"]:

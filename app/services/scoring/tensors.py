@@ -50,10 +50,9 @@ async def infer(scoring: ScoringService, request: ScoringRequest, body: bytes) -
             raise InvalidError(failed.error.code, f"Row {failed.row}: {failed.error.detail}")
         yield applicants
 
-    async with scoring.batch_limiter:
-        sent = _parse(body)
-        records = _records(sent)
-        await scoring.score_many(request, read, answers.extend)
+    sent = _parse(body)
+    records = _records(sent)
+    await scoring.score_many(request, read, answers.extend)
     tensors = [
         Tensor(
             name=name,

@@ -110,6 +110,8 @@ async def _infer(
 ) -> InferenceResponse:
     if "inference-header-content-length" in request.headers:
         raise InvalidError("binary_tensors", "Send JSON tensors; with tritonclient, pass binary_data=False.")
-    body = await bodies.read_body(request, _MAX_BODY_BYTES)
-    key = idempotency_key(request, name, options, lambda: body)
-    return await tensors.infer(context.scoring, ScoringRequest(caller, name, options, key), body)
+    # A large body waits for its turn on disk, and a slow sender holds no place meanwhile.
+    async with bodies.spooled(request, _MAX_BODY_BYTES) as file, context.scoring.batch_limiter:
+        body = file.read()
+        key = idempotency_key(request, name, options.model_dump(), lambda: body)
+        return await tensors.infer(context.scoring, ScoringRequest(caller, name, options, key), body)

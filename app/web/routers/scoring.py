@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
@@ -64,7 +64,6 @@ class _Envelope(msgspec.Struct, forbid_unknown_fields=True):
 
 
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
-_single_options = lru_cache(maxsize=64)(partial(parse_query, ScoringOptions))
 
 
 @direct.post(
@@ -80,10 +79,10 @@ _single_options = lru_cache(maxsize=64)(partial(parse_query, ScoringOptions))
 async def predict(request: Request) -> Response:
     """Answers only once the prediction is durably stored."""
     scope = request.scope
-    name, options = scope["path_params"]["name"], _single_options(scope["query_string"])
+    name, (options, option_values) = scope["path_params"]["name"], _single_options(scope["query_string"])
     body = await bodies.read_body(request)
     application_id, applicant = _unwrap(body)
-    key = idempotency_key(request, name, options, lambda: _canonical(body))
+    key = idempotency_key(request, name, option_values, lambda: _canonical(body))
     asked = ScoringRequest(scope["user"], name, options, key)
     return bodies.ReadyJson(
         to_json(await scope["context"].scoring.score_one(asked, application_id, applicant))
@@ -110,9 +109,8 @@ async def predict_batch(request: Request) -> Response:
         digest = (
             await asyncio.to_thread(uploads.digest, file) if "idempotency-key" in request.headers else None
         )
-        asked = ScoringRequest(
-            request.user, name, options, idempotency_key(request, name, options, lambda: digest)
-        )
+        key = idempotency_key(request, name, options.model_dump(), lambda: digest)
+        asked = ScoringRequest(request.user, name, options, key)
         preamble, output = await batches.score_upload(context.scoring, context.offload, asked, file, as_csv)
     return bodies.file_response(preamble, output, "text/csv" if as_csv else "application/json")
 
@@ -125,14 +123,19 @@ async def get_schema(
 
 
 def idempotency_key(
-    request: Request, model: str, options: ScoringOptions, content: Callable[[], object]
+    request: Request, model: str, options: dict[str, Any], content: Callable[[], object]
 ) -> IdempotencyKey | None:
     """`content` gives what tells this body from another. It is called only if there is a key."""
     if (header := request.scope["header"].get(b"idempotency-key")) is None:
         return None
-    return idempotency.key_for(
-        request.scope["user"], header.decode("latin-1"), model, options.model_dump(), content()
-    )
+    return idempotency.key_for(request.scope["user"], header.decode("latin-1"), model, options, content())
+
+
+@lru_cache(maxsize=64)
+def _single_options(query_string: bytes) -> tuple[ScoringOptions, dict[str, Any]]:
+    """The options, and their values for an idempotency key. Callers send the same few again and again."""
+    options = parse_query(ScoringOptions, query_string)
+    return options, options.model_dump()
 
 
 def _unwrap(body: bytes) -> tuple[str | None, Raw | dict[str, object]]:
