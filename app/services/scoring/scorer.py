@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 
 import orjson
 from msgspec import Raw
+from msgspec.structs import replace
 
 from app.core.algorithms import ALGORITHMS
 from app.core.decision.decider import Decider
@@ -49,9 +50,9 @@ class Scorer:
         self._tracer = Tracer(self.profile)
         self._decider = Decider(model, policy, self.binder.positions) if policy else None
         self._cutoffs = CutoffsUsed(policy.approve_below, policy.decline_above) if policy else None
-        self._figures = self._work_out_figures
+        self._undecided = self._make_undecided
         if ALGORITHMS[model.algorithm].few_estimates:
-            self._figures = lru_cache(_MAX_CACHED_ESTIMATES)(self._work_out_figures)
+            self._undecided = lru_cache(_MAX_CACHED_ESTIMATES)(self._make_undecided)
 
     @cached_property
     def json_reader(self) -> FastJsonReader:
@@ -87,24 +88,11 @@ class Scorer:
     ) -> list[Prediction]:
         reasons_from = self.policy.approve_below if self.policy else _NEVER
         estimates = self.model.learner.estimate_all(self._features_of(rows), reasons_from)
-        decider, figures, answers = self._decider, self._figures, []
+        decider, undecided, answers = self._decider, self._undecided, []
         for id_, application_id, row, doubts, estimate in zip(
             ids, application_ids, rows, warnings, estimates, strict=True
         ):
-            probability_bad, score, label, probabilities = figures(estimate.probabilities)
-            answer = Prediction(
-                id=id_,
-                application_id=application_id,
-                model=self.name,
-                version=self.number,
-                decision=None,
-                probability_bad=probability_bad,
-                score=score,
-                policy=self._cutoffs,
-                label=label,
-                probabilities=probabilities,
-                reasons=None,
-            )
+            answer = replace(undecided(estimate.probabilities), id=id_, application_id=application_id)
             if decider:
                 verdict = decider.decide(row, doubts, estimate)
                 answer.decision, answer.decided_by = verdict.decision, verdict.decided_by
@@ -139,15 +127,18 @@ class Scorer:
         width = len(self.profile.features)
         return rows if len(self.binder.positions) == width else [row[:width] for row in rows]
 
-    def _work_out_figures(
-        self, probabilities: tuple[float, ...]
-    ) -> tuple[float | None, int | None, str | None, dict[str, float]]:
-        """The probability of bad, the score, the label and the probabilities by class."""
-        classes, top = self.profile.classes, most_probable(probabilities)
-        label, by_class = (
-            None if top is None else classes[top],
-            dict(zip(classes, probabilities, strict=True)),
+    def _make_undecided(self, probabilities: tuple[float, ...]) -> Prediction:
+        """The part of an answer that follows from the probabilities alone."""
+        classes, policy, top = self.profile.classes, self.policy, most_probable(probabilities)
+        return Prediction(
+            id=None,
+            model=self.name,
+            version=self.number,
+            decision=None,
+            probability_bad=probabilities[BAD] if policy else None,
+            score=policy.score(probabilities[BAD]) if policy else None,
+            policy=self._cutoffs,
+            label=None if top is None else classes[top],
+            probabilities=dict(zip(classes, probabilities, strict=True)),
+            reasons=None,
         )
-        if self.policy:
-            return probabilities[BAD], self.policy.score(probabilities[BAD]), label, by_class
-        return None, None, label, by_class
