@@ -9,6 +9,7 @@ from sqlalchemy import update
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from app.services import retention
 from app.services.audit_log import index
+from app.services.jobs.housekeeping import FileGrowth
 from app.store import tables
 from app.store.types import now
 from tests.harness.client import CREDIT, refusal
@@ -169,3 +170,14 @@ def test_a_deleted_version_model_or_dataset_is_in_no_table_and_no_byte(start):
     assert places_holding(server, "zqid-")
     api.ok("DELETE", "/v1/datasets/loans")
     assert places_holding(server, "zqid-") == places_holding(server, "zqtown") == []
+
+
+def test_a_purge_is_due_once_after_a_bulk_load_has_ended(tmp_path):
+    database, growth = Mock(file=tmp_path / "loanleaf.db"), FileGrowth()
+
+    def is_due_at(megabytes):
+        with database.file.open("ab") as file:
+            file.truncate(megabytes * 2**20)
+        return growth.has_settled(database)
+
+    assert [size for size in (1, 2, 30, 60, 61, 62, 63) if is_due_at(size)] == [61]

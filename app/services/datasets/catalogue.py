@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, select, update
 from app.core.chunks import in_chunks
 from app.errors import ConflictError, NotFoundError
 from app.schemas.common import Page, PageQuery
-from app.schemas.datasets import Dataset, DatasetColumn, Record
+from app.schemas.datasets import Dataset, Record
 from app.services.datasets import records, uploads, value_index
 from app.services.jobs.queue import STATE
 from app.services.paging import page_of
@@ -65,10 +65,6 @@ def lock(connection: Connection, name: str) -> None:
 
 def by_id(connection: Connection, dataset_id: int) -> DatasetRow:
     return DatasetRow(**connection.execute(_WITH_STATE.where(datasets.c.id == dataset_id)).one()._asdict())
-
-
-def columns_of(dataset: DatasetRow) -> list[DatasetColumn]:
-    return dataset.columns
 
 
 def get_dataset(database: Database, name: str) -> Dataset:

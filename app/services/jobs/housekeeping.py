@@ -15,6 +15,26 @@ from app.store.types import now
 # Long enough for whoever was told to poll to read why it failed.
 _FAILED_JOB_AGE = timedelta(days=1)
 _ROWS_PER_TRANSACTION = 1000
+_BULK_BYTES = 2**24
+
+
+class FileGrowth:
+    """Tells when SQLite's file is due a purge ahead of need.
+
+    A bulk load leaves stray copies in many pages, and the next erasure would have to wait for them all.
+    """
+
+    def __init__(self) -> None:
+        self._last_seen = self._last_purged = 0
+
+    def has_settled(self, database: Database) -> bool:
+        """Whether the file has grown much since this was last true, and little since it was last asked."""
+        size = database.file.stat().st_size if database.file else 0
+        is_due = size - self._last_purged > _BULK_BYTES and size - self._last_seen < _BULK_BYTES // 8
+        self._last_seen = size
+        if is_due:
+            self._last_purged = size
+        return is_due
 
 
 def tidy(database: Database) -> None:

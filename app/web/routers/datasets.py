@@ -1,11 +1,13 @@
 """Datasets and their records."""
 
 import asyncio
-from typing import Annotated
+import csv
+import io
+from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from app.demo import EXAMPLE_APPLICANT
+from app.demo import loan_book
 from app.schemas.common import Page
 from app.schemas.datasets import CollectRequest, Dataset, FileOptions, ImportOptions, Record
 from app.services.datasets import catalogue, from_log, imports
@@ -18,10 +20,18 @@ from app.web.waiting import Wait, conclude, unfinished, wait_for
 analyst, admin = RoleRouter("analyst", "Datasets"), RoleRouter("admin", "Datasets")
 ROUTERS = (analyst, admin)
 
-DatasetName = Annotated[str, name_like("loans")]
-NewDatasetName = Annotated[str, name_like("my-loans")]
+DatasetName = Annotated[str, name_like("my-loans")]
 
-_EXAMPLE_LOAN = {"loan_id": "N-1", "issued": "2025-01-31", **EXAMPLE_APPLICANT, "status": "repaid"}
+_EXAMPLE_LOANS = 30
+
+
+def _loans_body(count: int, seed: int) -> dict[str, Any]:
+    """For `openapi_extra`, with some synthetic loans as the example."""
+    loans, table = list(loan_book.loans(count, seed=seed)), io.StringIO()
+    csv.writer(table, lineterminator="\n").writerows([loans[0], *(loan.values() for loan in loans)])
+    body = bodies.file_body({})
+    body["requestBody"]["content"]["text/csv"]["example"] = table.getvalue()
+    return body
 
 
 class ImportQuery(Wait, ImportOptions):
@@ -40,10 +50,10 @@ class AppendQuery(Wait, FileOptions):
         200: {"model": Dataset, "description": "It already holds this content."},
         **unfinished(Dataset),
     },
-    openapi_extra=bodies.file_body(_EXAMPLE_LOAN),
+    openapi_extra=_loans_body(_EXAMPLE_LOANS, seed=0),
 )
 async def upload_dataset(
-    name: NewDatasetName,
+    name: DatasetName,
     query: Annotated[ImportQuery, Query()],
     request: Request,
     response: Response,
@@ -78,7 +88,7 @@ def list_records(name: DatasetName, paging: Paging, database: Db) -> Page[Record
     summary="Append records",
     status_code=201,
     responses=unfinished(Dataset),
-    openapi_extra=bodies.file_body(_EXAMPLE_LOAN),
+    openapi_extra=_loans_body(1, seed=1),
 )
 async def append_records(
     name: DatasetName,
@@ -117,7 +127,7 @@ async def collect_dataset(
 
 
 @admin.delete("/v1/datasets/{name}", summary="Delete a dataset", status_code=204)
-async def delete_dataset(name: NewDatasetName, shared: Shared) -> None:
+async def delete_dataset(name: Annotated[str, name_like("loans-with-outcomes")], shared: Shared) -> None:
     """Refused while a version rests on it. It leaves as little behind as an erasure does."""
     await shared.offload.to_the_end(
         erasing.delete_thoroughly, shared.database, catalogue.delete_dataset, name
@@ -126,9 +136,9 @@ async def delete_dataset(name: NewDatasetName, shared: Shared) -> None:
 
 @admin.delete("/v1/datasets/{name}/records/{record_id:path}", summary="Erase a record", status_code=204)
 async def erase_record(
-    name: DatasetName, record_id: Annotated[str, id_like("L0-0000001")], shared: Shared, caller: Who
+    name: DatasetName, record_id: Annotated[str, id_like("1")], shared: Shared, caller: Who
 ) -> None:
-    """Removes it from the dataset, from datasets made out of it, and from every k-NN version."""
+    """Removes it from the dataset, from datasets made out of it, and from the versions trained on those."""
     await shared.offload.to_the_end(erasing.erase_record, shared.database, name, record_id, caller)
 
 
