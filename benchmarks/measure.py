@@ -1,7 +1,7 @@
 """Interleaved timing of Loanleaf and a peer, reported as a ratio of medians."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from statistics import median
 
@@ -67,9 +67,19 @@ def _describe(cost: Cost) -> str:
     return f"{duration(cost.seconds)} ({', '.join(parts)})"
 
 
+def table_lines(comparisons: Iterable[Comparison]) -> Iterator[str]:
+    yield "| Work | Loanleaf | Peer | Peer's cost | Ratio |"
+    yield "|---|---|---|---|---|"
+    for row in comparisons:
+        ours, theirs = _describe(row.ours), _describe(row.theirs)
+        yield f"| {row.work} | {ours} | {row.peer} | {theirs} | {row.ratio:.2f} |"
+
+
 def markdown(comparisons: Iterable[Comparison]) -> str:
-    rows = [
-        f"| {row.work} | {_describe(row.ours)} | {row.peer} | {_describe(row.theirs)} | {row.ratio:.2f} |"
-        for row in comparisons
-    ]
-    return "\n".join(["| Work | Loanleaf | Peer | Peer's cost | Ratio |", "|---|---|---|---|---|", *rows])
+    return "\n".join(table_lines(comparisons))
+
+
+def print_table(comparisons: Iterable[Comparison]) -> None:
+    """Prints each row as soon as it is measured."""
+    for line in table_lines(comparisons):
+        print(line, flush=True)
