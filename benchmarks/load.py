@@ -43,7 +43,9 @@ def contender(load: Load, server: Process, url: str, key: str, seconds: int) -> 
     url, pid, file = f"{url}/{load.path}", server.process.pid, server.folder / f"{load.body}.bodies"
     media_type = "text/csv" if load.body == "csv" else "application/json"
     headers = {"Authorization": f"Bearer {key}", "Content-Type": media_type, "Accept": media_type}
-    _check(load.body, httpx.post(url, content=bodies(load.body)[0], headers=headers, timeout=60))
+    _check(
+        load.body, httpx.post(url, content=bodies(load.body)[0], headers=headers, timeout=60, verify=False)
+    )
     file.write_bytes(b"".join(body + b"\0" for body in bodies(load.body)))
     command = ["wrk", "--threads=1", f"--connections={load.connections}", "--timeout=60"]
     command += [f"--script={Path(__file__).with_name('requests.lua')}"]

@@ -4,7 +4,7 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -16,13 +16,24 @@ DATABASES = ("sqlite", "postgres")
 
 
 @contextmanager
+def empty_database(kind: str) -> Iterator[str]:
+    """Its URL."""
+    if kind == "postgres":
+        with Postgres() as postgres:
+            yield postgres.new_database()
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            yield f"sqlite:///{folder}/loanleaf.db"
+
+
+@contextmanager
 def loanleaf(database: str = "sqlite") -> Iterator[Server]:
-    with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
-        url = f"sqlite:///{folder}/loanleaf.db"
-        if database == "postgres":
-            url = stack.enter_context(Postgres()).new_database()
-        yield stack.enter_context(Server(folder, url))
+    with (
+        empty_database(database) as url,
+        tempfile.TemporaryDirectory() as folder,
+        Server(folder, url) as server,
+    ):
+        yield server
 
 
 @contextmanager
