@@ -164,15 +164,15 @@ artifacts = Table(
     _required("report", Json),
     # The model, or the start of it; see services/models/artifacts.py.
     _required("content", LargeBinary),
+    _required("part_ids", Json, server_default="[]"),
 )
 
 artifact_parts = Table(
     "artifact_parts",
     metadata,
     Column("version_id", ForeignKey("artifacts.version_id", ondelete="CASCADE"), primary_key=True),
-    # Of the whole artifact, and of the one that an erasure made it from.
-    Column("hash", Text, primary_key=True),
-    Column("part", Integer, primary_key=True),
+    Column("id", Text, primary_key=True),
+    # The hash of the artifact that an erasure wrote this part to replace.
     Column("replaces", Text),
     _required("content", LargeBinary),
 )

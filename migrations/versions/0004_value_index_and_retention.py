@@ -20,6 +20,7 @@ _ROWS_PER_READ = 2000
 def upgrade() -> None:
     op.add_column("models", sa.Column("retain_days", sa.Integer))
     op.add_column("models", sa.Column("needs_purge", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.add_column("artifacts", sa.Column("part_ids", sa.Text, nullable=False, server_default="[]"))
     op.add_column("datasets", sa.Column("value_index", sa.Text))
     op.add_column("log_blocks", sa.Column("checksum", sa.BigInteger, nullable=False, server_default="0"))
     op.create_table(
@@ -38,11 +39,10 @@ def upgrade() -> None:
     parts = op.create_table(
         "artifact_parts",
         sa.Column("version_id", sa.Integer),
-        sa.Column("hash", sa.Text),
-        sa.Column("part", sa.Integer),
+        sa.Column("id", sa.Text),
         sa.Column("replaces", sa.Text),
         sa.Column("content", sa.LargeBinary, nullable=False),
-        sa.PrimaryKeyConstraint("version_id", "hash", "part", name="artifact_parts_pk"),
+        sa.PrimaryKeyConstraint("version_id", "id", name="artifact_parts_pk"),
         sa.ForeignKeyConstraint(
             ["version_id"], ["artifacts.version_id"], name="artifact_parts_version_id_fk", ondelete="CASCADE"
         ),
@@ -85,14 +85,20 @@ def _checksum(block: Any) -> int:
 
 
 def _split_artifacts(parts: sa.Table) -> None:
-    stored = "SELECT id, artifact_hash FROM versions JOIN artifacts ON version_id = id"
-    for version_id, digest in _execute(f"{stored} WHERE length(content) > :most", most=_PART_BYTES).all():
+    large = _execute("SELECT version_id FROM artifacts WHERE length(content) > :most", most=_PART_BYTES)
+    for version_id in large.scalars().all():
         content = _execute("SELECT content FROM artifacts WHERE version_id = :id", id=version_id).scalar()
-        start, *rest = (content[at : at + _PART_BYTES] for at in range(0, len(content), _PART_BYTES))
-        _execute("UPDATE artifacts SET content = :start WHERE version_id = :id", start=start, id=version_id)
-        for part, piece in enumerate(rest, 1):
-            row = {"version_id": version_id, "hash": digest, "part": part, "content": piece}
-            op.get_bind().execute(parts.insert(), row)
+        rest = {
+            str(at): content[at : at + _PART_BYTES] for at in range(_PART_BYTES, len(content), _PART_BYTES)
+        }
+        _execute(
+            "UPDATE artifacts SET content = :start, part_ids = :part_ids WHERE version_id = :id",
+            start=content[:_PART_BYTES],
+            part_ids=orjson.dumps(list(rest)).decode(),
+            id=version_id,
+        )
+        for part_id, piece in rest.items():
+            op.get_bind().execute(parts.insert(), {"version_id": version_id, "id": part_id, "content": piece})
 
 
 def _index_values(dataset: Any) -> None:

@@ -1,15 +1,19 @@
 """Appends and erasures keep a dataset's figures exact without reading its records again."""
 
+import hashlib
 import random
+from contextlib import closing
 
 import pytest
-from sqlalchemy import func, select, update
+from sqlalchemy import select, update
 
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from app.services.datasets import records, value_index
 from app.services.jobs import queue, runner
 from app.services.models import artifacts
+from app.settings import Settings
 from app.store import tables
+from app.store.database import Database
 from tests.faults.test_stored_data import RELEASES, restore
 from tests.harness.client import CREDIT, refusal
 from tests.harness.storage import places_holding, row_counts
@@ -137,7 +141,10 @@ def test_a_model_in_parts_is_replaced_whole(server):
     assert places_holding(server, "zq-marker") == []
     assert api.score("risk", rows[7], explain=True, dry_run=True)["neighbours"][0]["distance"] > 0
     with server.database() as connection:
-        assert connection.scalar(select(func.count(tables.artifact_parts.c.hash.distinct()))) == 1
+        listed = connection.scalar(select(tables.artifacts.c.part_ids))
+        replaces = dict(connection.execute(select(*tables.artifact_parts.c["id", "replaces"])).all())
+    assert sorted(listed) == sorted(replaces)
+    assert None in replaces.values(), "a part that has not changed is not written again"
     api.ok("DELETE", "/v1/models/risk")
     assert row_counts(server)["artifact_parts"] == 0
 
@@ -156,3 +163,16 @@ def test_a_damaged_model_scores_nobody_and_holds_up_no_erasure(server, table):
     api.ok("DELETE", "/v1/datasets/loans/records/zq-marker")
     assert places_holding(server, "zq-marker") == []
     refusal(api.try_score("risk", EXAMPLE_APPLICANT), 409, "artifact_damaged")
+
+
+def test_a_large_model_of_an_earlier_release_is_cut_into_parts(start, tmp_path, database_url):
+    restore(RELEASES[-1], database_url, tmp_path)
+    with closing(Database(Settings(database_url=database_url))) as database, database.write() as connection:
+        version_id, content = connection.execute(select(*tables.artifacts.c["version_id", "content"])).first()
+        content = b" " * 2**20 + content
+        connection.execute(update(tables.artifacts).filter_by(version_id=version_id).values(content=content))
+        digest = hashlib.sha256(content).hexdigest()
+        connection.execute(update(tables.versions).filter_by(id=version_id).values(artifact_hash=digest))
+    server = start(database_url)
+    assert artifacts.load(server.store, version_id).profile.features
+    assert row_counts(server)["artifact_parts"] == 2

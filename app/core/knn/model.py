@@ -131,9 +131,12 @@ class Neighbours:
         blocks = [block.records().without(erased) for block in self._index.blocks]
         coders, reference = [], list(self._reference)
         for at, coder in enumerate(self._coders):
-            held = set().union(*(block.columns[at].unpack() for block in blocks))
+            has_typical_codes = bool(reference) and not self._metric.axis
+            held: set[int] = set()
+            if coder.edges is None or has_typical_codes:  # a band is nobody's own value
+                held.update(*(block.columns[at].unpack() for block in blocks))
             coders.append(coder.keeping(held, erased))
-            if reference and not self._metric.axis:
+            if has_typical_codes:
                 reference[at] = reasons.still_held(reference[at], held)
         return Neighbours(
             self._params,

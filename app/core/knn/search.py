@@ -1,6 +1,5 @@
 """The exact neighbour search. Records are held in blocks, and a block is searched all at once."""
 
-import json
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
 from heapq import merge
@@ -116,11 +115,11 @@ class SearchBlock:
             _PlaneCache(partial(_summed, key(self.caches)), budget) if group[1:] else key(self.caches)
             for group, key in zip(groups, self._keys, strict=True)
         ]
-        # Ids are seldom read, and take a fifth of the memory as one text.
-        self._ids = json.dumps(list(records.ids))
+        # Ids are seldom read, and take a fifth of the memory as one text. No id holds NUL.
+        self._ids = "\0".join(records.ids).encode()
 
     def records(self) -> CodedRecords:
-        return CodedRecords(json.loads(self._ids), self.labels, self.columns)
+        return CodedRecords(self._ids.decode().split("\0") if self.size else [], self.labels, self.columns)
 
     def measure(self, codes: Sequence[int]) -> Planes:
         return add(map(getitem, self._sums, map(call, self._keys, repeat(codes))))

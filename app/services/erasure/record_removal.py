@@ -14,7 +14,7 @@ from app.services.datasets.catalogue import DatasetRow
 from app.services.datasets.value_index import StaleIndexError, ValueIndex
 from app.services.keys import Caller
 from app.services.models import artifacts
-from app.services.models.artifacts import Packed
+from app.services.models.artifacts import Replacement
 from app.store import tables
 from app.store.database import Database
 from app.store.types import now
@@ -62,7 +62,7 @@ class Removal:
     # The rest is set if the record exists: the dataset's new figures and index, and the changed models.
     figures: dict[str, Any] = field(default_factory=dict)
     index: ValueIndex | None = None
-    rebuilt: list[tuple[ReadyVersion, Packed]] = field(default_factory=list)
+    rebuilt: list[tuple[ReadyVersion, Replacement]] = field(default_factory=list)
 
     @property
     def affects_jobs(self) -> bool:
@@ -83,10 +83,10 @@ class Removal:
             failed = update(tables.jobs).filter_by(dataset_id=dataset_id, kind="append", status="failed")
             connection.execute(failed.values(error=_ERASED_ERROR))
         value_index.delete_pages(connection, dataset_id, value_index.unlisted_pages(connection, dataset_id))
-        for version, packed in self.rebuilt:
+        for version, replacement in self.rebuilt:
             erasures = [*version.erasures, {"erased_at": now(), "erased_by": caller.name}]
             connection.execute(update(tables.versions).filter_by(id=version.id).values(erasures=erasures))
-            artifacts.replace(connection, version.id, packed)
+            artifacts.replace(connection, version.id, replacement)
 
 
 def prepare_removal(database: Database, target: Target) -> Removal:
@@ -104,9 +104,11 @@ def prepare_removal(database: Database, target: Target) -> Removal:
         removal.index = index
         removal.figures, lost = _count_out(connection, dataset, index, position, record)
     for version in (version for version in target.versions if version.last_position >= position):
-        if packed := artifacts.changed(database, version.id, lambda model: forget(model, [record_id], lost)):
-            artifacts.stage(database, version.id, version.artifact_hash, packed)
-            removal.rebuilt.append((version, packed))
+        if replacement := artifacts.changed(
+            database, version.id, lambda model: forget(model, [record_id], lost)
+        ):
+            artifacts.stage(database, version.id, version.artifact_hash, replacement)
+            removal.rebuilt.append((version, replacement))
     return removal
 
 
