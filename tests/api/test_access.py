@@ -42,10 +42,10 @@ ACCESS = {
         ),
         "POST /v2/models/{name}/infer",
         *(f"GET /ui{part}" for part in ("", "/open", "/predictions", "/predictions/{prediction_id}")),
-        *(f"GET {PAGE}/{part}" for part in ("try", "decisions")),
+        *(f"GET {PAGE}/{part}" for part in ("try", "decisions", "referrals")),
         *(f"POST {PAGE}/try", "POST /ui/sign-out"),
     ],
-    "underwriter": ["POST /v1/predictions/{prediction_id}/reviews"],
+    "underwriter": ["POST /v1/predictions/{prediction_id}/reviews", "POST /ui/predictions/{prediction_id}"],
     "analyst": [
         *(f"GET /{part}" for part in ("metrics", "v1/jobs", "v1/jobs/{job_id}", "v1/models", "v1/datasets")),
         *(f"{method} /v1/datasets/{{name}}" for method in ("GET", "PUT")),

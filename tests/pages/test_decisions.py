@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from app.demo import EXAMPLE_APPLICANT
@@ -45,14 +47,56 @@ def test_a_fault_appears_by_its_field_and_nothing_is_logged(visit, api, credit):
     assert (page.response.status_code, 'name="applicant.income"' in label) == (422, True)
     assert {"value": "rent", "selected": None} in page.each("option")
     assert "at most 200" in scorer.try_applicant(credit, EXAMPLE_APPLICANT, application_id="x" * 201).text
-    assert "income is absent" in scorer.try_applicant(credit, {"amount": 1}).text
+    assert "is absent. Leave it empty" in scorer.try_applicant(credit, {"amount": 1}).text
+    assert "Every field is empty" in scorer.try_applicant(credit, dict.fromkeys(EXAMPLE_APPLICANT)).text
     assert logged_by(api, credit, scorer) == []
 
 
-def test_a_browsers_decimal_point_holds_for_data_with_decimal_commas(visit, api):
+@pytest.mark.parametrize(
+    ("field", "typed", "number"),
+    [("debt_ratio", "60,5", 60.5), ("debt_ratio", "34.818", 34.818), ("income", " 45,000 ", 45_000)],
+)
+def test_a_number_is_logged_as_it_was_meant(visit, api, credit, field, typed, number):
+    scorer = visit("scorer")
+    scorer.try_applicant(credit, EXAMPLE_APPLICANT | {field: typed})
+    assert [each["applicant"][field] for each in logged_by(api, credit, scorer)] == [number]
+
+
+def test_a_number_with_two_plausible_readings_is_asked_again(visit, api):
     table = "rate;end\n1,25;good\n2,5;good\n1.300,5;bad\n1.400,25;bad\n"
-    model = api.train(api.upload(table), target="end", bad_labels=["bad"])["model"]
-    assert "Decision Approve" in visit("analyst").try_applicant(model, {"rate": "1.375"}).text
+    model, analyst = api.train(api.upload(table), target="end", bad_labels=["bad"])["model"], visit("analyst")
+    assert "Write 1375 or 1.3750" in analyst.try_applicant(model, {"rate": "1.375"}).text
+    assert "Decision Approve" in analyst.try_applicant(model, {"rate": "1.3750"}).text
+
+
+@pytest.mark.both_databases
+def test_a_form_that_is_sent_twice_is_logged_once(visit, api, credit):
+    scorer, path = visit("scorer"), f"/ui/models/{credit}/try"
+    typed = {f"applicant.{name}": value for name, value in EXAMPLE_APPLICANT.items()}
+    form = scorer.open(path)
+    with ThreadPoolExecutor() as clicks:
+        pages = list(clicks.map(lambda _: scorer.press(form, "Score and log", typed), range(3)))
+    assert len({page.response.url for page in pages}) == len(logged_by(api, credit, scorer)) == 1
+    scorer.press(form, "Score and log", typed | {"applicant.amount": 7000})
+    scorer.press(scorer.open(path), "Score and log", typed)
+    assert len(logged_by(api, credit, scorer)) == 3
+
+
+def test_switching_version_keeps_what_was_typed(visit, credit):
+    analyst = visit("analyst")
+    typed = {"applicant.income": "31,5", "applicant.bureau_score": "601"}
+    other = analyst.press(analyst.open(f"/ui/models/{credit}/try"), "v2", typed)
+    back = analyst.press(other, "champion")
+    assert ("version 2" in other.text, "version 1 champion" in back.text) == (True, True)
+    assert back.fields_of("Score").items() >= typed.items()
+    assert "answer" not in other.sections | back.sections
+
+
+def test_a_scorer_is_not_told_that_a_hidden_outcome_is_missing(visit, api, credit):
+    scorer, application = visit("scorer"), new_name()
+    page = scorer.try_applicant(credit, EXAMPLE_APPLICANT, application_id=application)
+    api.report_outcomes(credit, {application: "repaid"})
+    assert "Outcome Shown only if you reported it" in scorer.open(page.response.url.path).text
 
 
 @pytest.mark.both_databases

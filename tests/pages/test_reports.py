@@ -6,11 +6,12 @@ import pytest
 from app.demo import loan_book
 from app.web.pages.tree_picture import MAX_NODES
 from tests.data import TEXTBOOK
-from tests.harness.client import CREDIT, new_name, refusal
+from tests.harness.client import CREDIT, as_csv, new_name, refusal
 from tests.pages.visitor import Page
 
 SVG = "{http://www.w3.org/2000/svg}"
 ALWAYS = {"summary", "data", "features", "sign_off"}
+CREDIT_PARTS = ALWAYS | {"policy", "fairness", "reasons"}
 
 
 def picture(api, version):
@@ -30,24 +31,56 @@ def report_of(visitor, version):
 def test_a_report_gives_the_figures_of_the_api(visit, api, credit):
     version, rules = (api.read(f"/v1/models/{credit}/versions/1{part}") for part in ("", "/rules"))
     page = report_of(visit("analyst"), version)
-    assert page.sections == ALWAYS | {"performance", "policy", "out_of_time", "fairness", "tree", "rules"}
+    assert page.sections == CREDIT_PARTS | {"performance", "out_of_time", "tree", "rules"}
     assert f"AUC {version['validation']['auc']:.3f}" in page.text
     assert "Left out: protected region" in page.text
     assert version["artifact_hash"] in page.text
-    for rule in rules["rules"]:
-        assert " and ".join(condition["text"] for condition in rule["conditions"]) in page.text
+    for rule in rules["rules"] + rules["stops"]:
+        premise = " and ".join(condition["text"] for condition in rule["conditions"])
+        assert f"{premise} {rule['counts']['default']} of {rule['records']}" in page.text
+    assert rules["stops"]
+    assert "bureau_score Risk falls with it" in page.text
+    held_out = api.read(f"/v1/models/{credit}/versions/1/report")["decisions"][0]
+    assert (
+        f"Approved {(held_out['good'] + held_out['bad']) / version['validation']['records']:.1%}" in page.text
+    )
+
+
+def test_a_report_never_changes(visit, api):
+    version, analyst = api.train_on_loans(200, algorithm="scorecard"), visit("analyst")
+    model = version["model"]
+
+    def printed():
+        return report_of(analyst, version).text.partition("Now in service")[2].partition("AUC")[2]
+
+    before, table = printed(), api.read(f"/v1/models/{model}/versions/1/points")
+    assert f"{table['base_points']} base points" in before
+    assert all(band["band"] in before for feature in table["features"] for band in feature["bands"])
+    more = as_csv(list(loan_book.loans(20, seed=5))) + b"\nTotal\n"
+    api.ok("POST", f"/v1/datasets/{version['dataset']}/records", content=more)
+    api.promote(model, 1, policy={"approve_below": 0.01, "points": {"base_score": 700}})
+    assert printed().replace(" Show the points on the scale of champion", "") == before
+    scaled = analyst.open(f"/ui/models/{model}/versions/1", alias="champion")
+    assert f"{table['base_points'] + 100} base points" in scaled.text
 
 
 def test_a_report_has_only_the_parts_that_its_version_has(visit, api):
     analyst = visit("analyst")
     five = api.upload(TEXTBOOK / "five_applicants.csv", id_column="Name")
     textbook = report_of(analyst, api.train(five, target="Risk", bad_labels=["Poor"], algorithm="knn"))
-    assert textbook.sections == ALWAYS | {"policy", "fairness"}
-    assert "has not been validated" in textbook.text
+    assert textbook.sections == CREDIT_PARTS | {"neighbours"}
+    for told in (
+        "has not been validated",
+        "Mary High Low Yes Poor",
+        "John 2 1 0 3 2",
+        "So Sue has 4 voters and John has 4 voters.",
+        "Sue Good (0), Fred Poor (1), John Poor (1), Peter Good (1) 50.0% Refer",
+    ):
+        assert told in textbook.text
 
     loans = api.upload(list(loan_book.loans(150)), id_column=loan_book.ID)
     forest = api.train(loans, **CREDIT, algorithm="forest", params={"trees": 3})
-    assert report_of(analyst, forest).sections == ALWAYS | {"performance", "policy", "fairness"}
+    assert report_of(analyst, forest).sections == CREDIT_PARTS | {"performance"}
     plain = report_of(analyst, api.train(loans, target="home", preset="textbook", date_column="issued"))
     assert plain.sections == ALWAYS | {"performance", "out_of_time", "tree", "rules"}
     assert "Accuracy" in plain.text
@@ -67,14 +100,14 @@ def test_a_failed_version_says_why(visit, api):
     assert "give the outcome away recovered" in analyst.open(f"/ui/models/{model}/versions/1").text
 
 
-def test_an_unfinished_version_shows_its_progress(start):
+def test_a_queued_version_says_that_it_waits(start):
     server = start(worker=False)
     server.api.put("/v1/datasets/days?wait=0", content=(TEXTBOOK / "play_tennis.csv").read_bytes())
     server.run_jobs()
     server.api.post("/v1/models/play/versions?wait=0", json={"dataset": "days", "target": "Play"})
-    assert "None yet" in Page(server.api.get("/ui")).text
+    assert "None yet Report of version 1" in Page(server.api.get("/ui")).text
     assert "Queued" in Page(server.api.get("/ui/models/play")).text
-    assert "0.0% done" in Page(server.api.get("/ui/models/play/versions/1")).text
+    assert "Waiting for its turn" in Page(server.api.get("/ui/models/play/versions/1")).text
 
 
 @pytest.mark.both_databases
@@ -88,7 +121,7 @@ def test_a_model_shows_what_is_live_and_what_was(visit, api):
     assert "champion Version 1 Approve below 7%, decline above 25.5%" in live
     assert "trial" not in live
     assert history.index("trial Remove") < history.index("champion First version")
-    assert "differ from the suggested" in report_of(analyst, version).text
+    assert "differs from the suggested" in report_of(analyst, version).text
 
 
 def test_the_picture_has_a_row_for_each_node(api, credit):
@@ -98,7 +131,9 @@ def test_the_picture_has_a_row_for_each_node(api, credit):
     assert (
         svg.get("viewBox") == f"0 0 {svg.get('width')} {svg.get('height')}"
     )  # or a browser shrinks it to fit
-    assert "Outlook = Overcast|4|100.0%|Yes" in "|".join(filter(None, texts(svg)))
+    drawn = "|".join(filter(None, texts(svg)))
+    assert "Outlook = Overcast|4 of 4|100.0%|Yes" in drawn
+    assert drawn.endswith("Anyone else stops here|9 of 14|64.3%|Yes")
     refusal(api.get(f"/v1/models/{credit}/versions/2/tree.svg"), 409, "wrong_algorithm")
 
 

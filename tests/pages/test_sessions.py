@@ -109,3 +109,34 @@ def test_every_address_keeps_the_prefix_of_a_proxy(start):
     )
     assert signed_in.headers["location"] == "/risk/ui/x"
     assert "Path=/risk/ui" in signed_in.headers["set-cookie"]
+
+
+def test_a_form_outlives_its_session_and_does_not_act(visit, api, credit):
+    scorer = visit("scorer")
+    form = scorer.open(f"/ui/models/{credit}/try", alias="champion")
+    scorer.press(form, "Sign out")
+    typed = {"application_id": "R&D 7", "applicant.income": "60,5"}
+    sign_in = scorer.press(form, "Score and log", typed, 403)
+    assert "nothing was scored" in sign_in.text
+    mistyped = scorer.press(sign_in, "Sign in", {"key": "wrong"}, 403)
+    again = scorer.press(scorer.press(mistyped, "Sign in", {"key": scorer.key["key"]}), "Back to the form")
+    assert again.fields_of("Score and log").items() >= typed.items()
+    assert (again.response.url, "nothing was scored" in again.text) == (form.response.url, True)
+
+    after_signing_in_elsewhere = scorer.press(form, "Score and log", typed)
+    assert after_signing_in_elsewhere.fields_of("Score and log").items() >= typed.items()
+    assert "No decision was found" in scorer.open(f"/ui/models/{credit}/decisions").text
+
+
+def test_errors_are_in_a_loan_officers_words(visit, credit):
+    scorer = visit("scorer")
+    for status, told, query in (
+        (422, "The model can hold only letters", {"model": "my model"}),
+        (404, "There is no model nothing . If", {"model": " nothing "}),
+        (404, "has no alias other . If", {"model": credit, "alias": "other"}),
+    ):
+        text = scorer.open("/ui/open", status, page="try", **query).text
+        assert told in text
+        assert not any(jargon in text for jargon in ("/v1/", "pattern", "^"))
+    assert "no page at this address" in scorer.open("/ui/nothing", 404).text
+    assert scorer.open("/ui/").response.url.path == "/ui"

@@ -18,6 +18,12 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self._words += data.split()
+        if self.elements and self.elements[-1][0] in ("button", "textarea", "a"):
+            self.elements[-1][1].setdefault("text", data.strip())
+
+    def handle_endtag(self, tag):
+        if tag in ("form", "textarea"):
+            self.elements.append((f"/{tag}", {}))
 
     @property
     def text(self):
@@ -33,6 +39,35 @@ class Page(HTMLParser):
     @property
     def token(self):
         return next(field["value"] for field in self.each("input") if field.get("name") == "token")
+
+    def link(self, words):
+        return next(link["href"] for link in self.each("a") if link.get("text") == words)
+
+    def pressing(self, words):
+        """The address and the fields that a browser would send for the button with these words."""
+        forms, pressed, fields, name = {}, None, {}, None
+        for tag, element in self.elements:
+            if tag == "form":
+                forms[current := element.get("id", len(forms))] = (element, fields := {})
+            elif tag == "button" and element.get("text") == words and not pressed:
+                pressed = element, element.get("form", current)
+            elif tag == "select":
+                name = element["name"]
+            elif tag == "option" and name and (name not in fields or "selected" in element):
+                fields[name] = element["value"]
+            elif tag == "textarea":
+                fields[element["name"]] = element.get("text", "")
+            elif tag == "input" and (
+                element.get("type") not in ("checkbox", "radio") or "checked" in element
+            ):
+                fields[element["name"]] = element.get("value", "on" if "checked" in element else "")
+        assert pressed, f"No button says {words!r}: {self.text}"
+        button, (form, fields) = pressed[0], forms[pressed[1]]
+        own = {button["name"]: button.get("value", "")} if "name" in button else {}
+        return button.get("formaction", form["action"]), fields | own
+
+    def fields_of(self, words):
+        return self.pressing(words)[1]
 
     @property
     def addresses(self):
@@ -50,6 +85,16 @@ class Visitor(httpx.Client):
 
     def submit(self, path, fields, **options):
         return self.post(path, data={"token": self.open(path).token, **fields}, **options)
+
+    def press(self, page, button, typed=(), status=200, **options):
+        """Types over what a page's form holds, and presses a button."""
+        address, fields = page.pressing(button)
+        headers = {"Sec-Fetch-Site": "same-origin"}
+        response = self.post(
+            address, data=fields | dict(typed), headers=headers, follow_redirects=True, **options
+        )
+        assert response.status_code == status, Page(response).text
+        return Page(response)
 
     def sign_in(self, key, **fields):
         return self.submit("/ui/sign-in", {"key": key, **fields})

@@ -5,8 +5,8 @@ from fastapi.staticfiles import StaticFiles
 
 from app.web.pages import decisions, models, monitoring, report, sessions, trial
 from app.web.pages.addresses import SIGN_IN, is_page
+from app.web.pages.errors import error_page
 from app.web.pages.forms import SESSION_COOKIE
-from app.web.pages.sessions import error_page
 
 __all__ = ["SESSION_COOKIE", "SIGN_IN", "add_to", "error_page", "is_page"]
 

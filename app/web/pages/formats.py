@@ -1,23 +1,42 @@
 """Values as people read them. These are the templates' filters."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 import orjson
 from markupsafe import Markup, escape
 
+from app.core.algorithms import ALGORITHMS
 from app.core.values import as_text
+from app.schemas.common import NAME_PATTERN
 
 _UNDEFINED = "\N{EN DASH}"
 # XML cannot hold the control characters, and the bidirectional ones would reorder the text around them.
 _UNSHOWABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _QUOTED = re.compile("`([^`]+)`")
+# What the services' messages say to programmers, and what a page says in its place.
+_FOR_PEOPLE = {
+    re.compile(r"(, or|(?<=\.)) [^.]* with (GET|PUT|POST|PATCH|DELETE) /v1/\S+( \{[^}]*\})?\."): ".",
+    re.compile(r"\.\.$"): ".",
+    re.compile(rf"(\w+\.)?(\w+): String should match pattern '{re.escape(NAME_PATTERN)}'"): (
+        r"The \2 can hold only letters from A to Z, digits, hyphens and underscores, up to 100 of them"
+    ),
+    re.compile(r"(\w+\.)?(\w+): Field required"): r"The \2 is missing",
+    re.compile(r"String should match pattern '.*?'(?=\.)"): "This cannot be used as it is written",
+    re.compile(r"Send null if"): "Leave it empty if",
+    re.compile(r"send `supersedes`: \d+"): "send your review again",
+    re.compile(r"set `force`"): "tick “Go ahead anyway”",
+    re.compile(r"Send them too, change part of the policy with PATCH"): "Keep one",
+}
 _WORDS = {
-    "id3": "Decision tree",
-    "knn": "Nearest neighbours",
-    "forest": "Forest",
+    **{name: algorithm.title for name, algorithm in ALGORITHMS.items()},
+    "increasing": "Risk rises with it",
+    "decreasing": "Risk falls with it",
+    "free": "Risk may turn",
+    "no_effect": "Its size has no effect",
+    "running": "Under way",
     "cross_validation": "Cross-validation",
     "holdout": "Hold-out sample",
 }
@@ -54,8 +73,15 @@ def _words(code: str) -> str:
 
 
 def _prose(detail: str) -> Markup:
-    """The services' messages put names between backticks."""
+    """A service's message, which puts names between backticks."""
+    for pattern, replacement in _FOR_PEOPLE.items():
+        detail = pattern.sub(replacement, detail)
     return Markup(_QUOTED.sub(r"<code>\1</code>", str(escape(visible(detail)))))
+
+
+def _counted(counts: Mapping[str, int], label: str | None) -> str:
+    """How many of a node's records have this label."""
+    return f"{max(counts.values()) if label is None else counts[label]:,} of {sum(counts.values()):,}"
 
 
 FILTERS: dict[str, Callable[..., str]] = {
@@ -64,6 +90,8 @@ FILTERS: dict[str, Callable[..., str]] = {
     "measure": _number(".3f"),
     "ratio": _number(".2f"),
     "cutoff": _cutoff,
+    "grouped": _number(",.15g"),
+    "counted": _counted,
     "when": _when,
     "cell": _cell,
     "words": _words,

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
+from pydantic import ConfigDict
 
 from app.schemas.common import Input, Name, PageQuery
 from app.services.models import aliases, registry
@@ -22,8 +23,10 @@ _MAX_CHANGES = 200
 class _Errand(Input):
     """A scorer may not list the models, so its home page asks for a name."""
 
+    model_config = ConfigDict(str_strip_whitespace=True)
+
     model: Name
-    page: Literal["try", "decisions"]
+    page: Literal["try", "decisions", "referrals"]
     alias: str | None = None
     application_id: str | None = None
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from fastapi import Depends, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from app.schemas.keys import Role
 from app.services.keys import Caller
 from app.web.pages import formats, forms
 from app.web.pages.addresses import PREFIX, with_query
@@ -36,9 +37,12 @@ class View:
         token = forms.token_for(request.cookies.get(forms.SESSION_COOKIE, ""))
         return cls(request.scope["root_path"], request.scope.get("user"), token)
 
+    def may(self, role: Role) -> bool:
+        return self.caller is not None and self.caller.may(role)
+
     @property
     def is_analyst(self) -> bool:
-        return self.caller is not None and self.caller.may("analyst")
+        return self.may("analyst")
 
     def link(self, *steps: object, **query: object) -> str:
         return with_query("/".join([self.root + PREFIX, *map(str, steps)]), **query)
@@ -65,8 +69,8 @@ def respond(html: str, status: int = 200) -> Response:
     return HTMLResponse(html, status, HEADERS)
 
 
-def redirect(address: str) -> Response:
-    return RedirectResponse(address, 303, HEADERS)
+def redirect(address: str, status: int = 303) -> Response:
+    return RedirectResponse(address, status, HEADERS)
 
 
 @cache

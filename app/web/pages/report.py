@@ -1,20 +1,21 @@
 """A version's report, which prints as a sign-off document, and its tree as a picture."""
 
-from collections import deque
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+from dataclasses import asdict
+from typing import Annotated, Any, cast
 
-from fastapi import Response
+from fastapi import Query, Response
 
+from app.core.algorithms import ALGORITHMS
 from app.core.decision.policy import Policy
-from app.core.id3 import TreeNode
+from app.core.learner import DEFAULT_SCALE
+from app.core.scorecard import PointsTable, Scorecard
+from app.schemas.inspection import ScaleChoice
 from app.schemas.training import Version
-from app.services.datasets import catalogue
-from app.services.models import aliases, inspection, registry
+from app.services.models import aliases, artifacts, inspection, registry
+from app.services.models.worked_example import worked_example
 from app.store.database import Database
 from app.web.context import Shared
-from app.web.pages import charts, tree_picture
+from app.web.pages import charts, tree_picture, tree_rules
 from app.web.pages.addresses import MODEL
 from app.web.pages.rendering import HEADERS, View, Viewing, render, respond
 from app.web.routers.versions import VERSION
@@ -25,13 +26,13 @@ ROUTERS = (analyst,)
 
 _REPORT = f"{MODEL}/versions/{{version}}"
 _SVG = "image/svg+xml"
-_MAX_RULES = 200
-_SPLITS_WITH_GAINS = 7
 
 
 @analyst.get(_REPORT)
-async def show_report(name: ModelName, version: Number, view: Viewing, shared: Shared) -> Response:
-    return respond(await shared.offload(_report_html, view, shared.database, name, version))
+async def show_report(
+    name: ModelName, version: Number, scale: Annotated[ScaleChoice, Query()], view: Viewing, shared: Shared
+) -> Response:
+    return respond(await shared.offload(_report_html, view, shared.database, name, version, scale))
 
 
 @analyst.get(f"{_REPORT}/tree.svg")  # the API does not take the pages' cookie
@@ -54,7 +55,8 @@ def _tree_svg(database: Database, name: str, number: int) -> str:
     return render("tree.svg", picture=picture, rows=picture.rows, title=f"Version {number} of {name}")
 
 
-def _report_html(view: View, database: Database, name: str, number: int) -> str:
+def _report_html(view: View, database: Database, name: str, number: int, scale: ScaleChoice) -> str:
+    """It is made from what training stored, so it never changes. Only the screen adds what is live now."""
     version = registry.get_version(database, name, number)
     if version.status != "ready":
         return view.html("unfinished.html", name=name, version=version)
@@ -63,10 +65,13 @@ def _report_html(view: View, database: Database, name: str, number: int) -> str:
         name=name,
         version=version,
         report=registry.get_report(database, name, number),
-        dataset=catalogue.get_dataset(database, version.dataset),
+        description=ALGORITHMS[version.algorithm].description,
         live=[state for state in aliases.list_aliases(database, name).items if state.version == number],
         policy=_suggested_policy(version),
         tree=_tree_parts(database, version) if version.algorithm == "id3" else None,
+        points=_points(database, version, scale) if version.algorithm == "scorecard" else None,
+        standard_scale=asdict(DEFAULT_SCALE),
+        worked=worked_example(database, name, number),
         charts=charts,
     )
 
@@ -82,16 +87,13 @@ def _tree_parts(database: Database, version: Version) -> dict[str, Any]:
     return {
         "leaves": tree.leaves,
         "picture": tree_picture.draw(root, _suggested_policy(version)),
-        "rules": sorted(tree.rules(profile.classes), key=lambda rule: -rule.records)[:_MAX_RULES],
-        "splits": list(islice(_splits_from_the_top(root), _SPLITS_WITH_GAINS)),
+        "listing": tree_rules.listing(tree, root, profile.classes),
     }
 
 
-def _splits_from_the_top(root: TreeNode) -> Iterator[tuple[list[str], TreeNode]]:
-    """Each with the conditions that lead to it."""
-    waiting: deque[tuple[list[str], TreeNode]] = deque([([], root)])
-    while waiting:
-        conditions, node = waiting.popleft()
-        if node.branches:
-            yield conditions, node
-            waiting.extend(([*conditions, branch.condition.text], branch.node) for branch in node.branches)
+def _points(database: Database, version: Version, scale: ScaleChoice) -> PointsTable:
+    if scale.alias:
+        return inspection.points(database, version.model, version.version, scale.alias)
+    with database.read() as connection:
+        stored = registry.find_ready(connection, version.model, version.version)
+    return cast(Scorecard, artifacts.load(database, stored.id).learner).points_table(DEFAULT_SCALE)

@@ -1,10 +1,11 @@
 """Lays a tree out with a row for each node, so that it grows down the page and never off its side."""
 
 import heapq
-import textwrap
+import re
 from itertools import count
 from math import sqrt
 from typing import NamedTuple
+from unicodedata import east_asian_width
 
 from app.core.decision.policy import Policy
 from app.core.id3 import TreeNode
@@ -13,19 +14,22 @@ from app.web.pages.formats import visible
 
 MAX_NODES, _MAX_LEVELS = 401, 24
 
-_MARGIN, _INDENT, _TEXT_END = 12, 20, 620
-_LINE_HEIGHT, _PADDING, _LETTER_WIDTH, _MAX_LINES = 15, 6, 7.2, 3
+_MARGIN, _INDENT, _TEXT_END, _WORD_WIDTH = 12, 16, 570, 104
+_LINE_HEIGHT, _PADDING, _MAX_LINES = 15, 6, 25
 _DECISION_COLOURS = {"approve": "#1b7a56", "refer": "#a86a00", "decline": "#b5382e"}
 _CLASS_COLOURS = ("#2563a8", "#a86a00", "#1b7a56", "#8a4fa3", "#b5382e", "#0f7f8c", "#7a5c3a")
 _NEUTRAL = "#8896a3"
 
 
-class Verdict(NamedTuple):
-    records: int
-    # Of bad for a credit model, otherwise of the most probable class.
+class Figures(NamedTuple):
+    """What is drawn of a node beside its condition."""
+
+    counts: dict[str, int]
+    # The class that is counted and estimated: bad for a credit model, otherwise the most probable.
+    label: str | None
     probability: float
-    # Only a leaf has one.
-    word: str
+    # The lines of its decision or class. A node that sends everyone on has none.
+    word: list[str]
     colour: str
     radius: float
 
@@ -35,14 +39,15 @@ class Row(NamedTuple):
 
     x: int
     height: int
-    text: str
     lines: list[str]
     # Where the lines to later rows pass through, and where this row's own line comes down.
     passing: tuple[int, ...]
     parent_x: int | None
     has_children: bool
+    # It is for applicants who fit no branch, and so has its parent's figures.
+    is_stop: bool
     # None for a row that stands for the branches left out.
-    verdict: Verdict | None
+    figures: Figures | None
 
 
 class Picture(NamedTuple):
@@ -51,23 +56,27 @@ class Picture(NamedTuple):
     is_whole: bool
 
 
+class _Entry(NamedTuple):
+    text: str
+    node: TreeNode | None
+    is_stop: bool = False
+
+
 def draw(root: TreeNode, policy: Policy | None) -> Picture:
     shown = _largest(root)
     rows = []
-    stack: list[tuple[str, TreeNode | None, int, tuple[int, ...]]] = [("All records", root, _MARGIN, ())]
+    stack: list[tuple[_Entry, int, tuple[int, ...]]] = [(_Entry("All records", root), _MARGIN, ())]
     while stack:
-        text, node, x, passing = stack.pop()
-        children = _children(node, shown) if node else []
-        lines = textwrap.wrap(
-            visible(text), int((_TEXT_END - x) / _LETTER_WIDTH), max_lines=_MAX_LINES, placeholder=" …"
-        )
-        height = _PADDING + _LINE_HEIGHT * len(lines)
-        parent_x = None if node is root else x - _INDENT
-        verdict = _verdict(node, root, policy) if node else None
-        rows.append(Row(x, height, text, lines, passing, parent_x, bool(children), verdict))
+        (text, node, is_stop), x, passing = stack.pop()
+        children = _children(node, shown) if node and not is_stop else []
+        lines = _wrapped(text, _TEXT_END - x)
+        figures = _figures(node, root, policy, is_end=not children) if node else None
+        height = _PADDING + _LINE_HEIGHT * max(len(lines), len(figures.word) if figures else 0)
+        parent_x = x - _INDENT if rows else None
+        rows.append(Row(x, height, lines, passing, parent_x, bool(children), is_stop, figures))
         for from_last, child in enumerate(reversed(children)):
-            stack.append((*child, x + _INDENT, (*passing, x) if from_last else passing))
-    return Picture(rows, policy is not None, all(row.verdict for row in rows))
+            stack.append((child, x + _INDENT, (*passing, x) if from_last else passing))
+    return Picture(rows, policy is not None, all(row.figures for row in rows))
 
 
 def _largest(root: TreeNode) -> set[int]:
@@ -84,19 +93,19 @@ def _largest(root: TreeNode) -> set[int]:
     return shown
 
 
-def _children(node: TreeNode, shown: set[int]) -> list[tuple[str, TreeNode | None]]:
-    children: list[tuple[str, TreeNode | None]] = [
-        (branch.condition.text, branch.node) for branch in node.branches if id(branch.node) in shown
-    ]
+def _children(node: TreeNode, shown: set[int]) -> list[_Entry]:
+    children = [_Entry(each.condition.text, each.node) for each in node.branches if id(each.node) in shown]
     if left_out := len(node.branches) - len(children):
-        children.append((f"{left_out:,} {'branch' if left_out == 1 else 'branches'} not drawn", None))
+        children.append(_Entry(f"{left_out:,} {'branch' if left_out == 1 else 'branches'} not drawn", None))
+    if node.stop:
+        children.append(_Entry("Anyone else stops here", node, is_stop=True))
     return children
 
 
-def _verdict(node: TreeNode, root: TreeNode, policy: Policy | None) -> Verdict:
+def _figures(node: TreeNode, root: TreeNode, policy: Policy | None, is_end: bool) -> Figures:
     classes, probabilities = list(node.probabilities), list(node.probabilities.values())
     probability = probabilities[BAD] if policy else max(probabilities)
-    if node.branches:
+    if not is_end:
         word, colour = "", _NEUTRAL
     elif policy:
         decision = policy.decide(probability)
@@ -106,4 +115,29 @@ def _verdict(node: TreeNode, root: TreeNode, policy: Policy | None) -> Verdict:
     else:
         word, colour = node.label, _CLASS_COLOURS[classes.index(node.label) % len(_CLASS_COLOURS)]
     radius = round(3 + 5 * sqrt(node.records / root.records), 1)
-    return Verdict(node.records, probability, word, colour, radius)
+    label = classes[BAD] if policy else node.label
+    return Figures(node.counts, label, probability, _wrapped(word, _WORD_WIDTH), colour, radius)
+
+
+def _wrapped(text: str, width: float) -> list[str]:
+    """SVG does not wrap text. Lines break after a space or an underscore, or else where they are full."""
+    lines = [""]
+    for word in re.findall(r"[^ _]*[ _]|[^ _]+", visible(text)):
+        for piece in [word] if _width(word) <= width else word:
+            if _width(lines[-1] + piece.rstrip()) > width:
+                if len(lines) == _MAX_LINES:
+                    return [*lines[:-1], f"{lines[-1][:-2]}…"]
+                lines.append("")
+            lines[-1] += piece
+    return [line.strip() for line in lines if line.strip()]
+
+
+def _width(text: str) -> float:
+    """In pixels, and rather too much than too little, since the reader's font is not known."""
+    return sum(map(_letter_width, text))
+
+
+def _letter_width(letter: str) -> float:
+    if letter in "MWmw%@ЖШЩЮжшщю" or east_asian_width(letter) in "WF":
+        return 13
+    return 4 if letter in " ,.:'ijlft()" else 9.6 if letter.isupper() else 7.6

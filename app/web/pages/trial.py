@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fastapi import Request, Response
 
 from app.core.serving.binding import ApplicantError
-from app.core.values import BadValueError, ColumnFormat, as_text, cell_reader, fold
+from app.core.serving.inputs import InputField
+from app.core.values import BadValueError, fold
 from app.errors import InvalidError
 from app.schemas.answers import Prediction
 from app.schemas.common import pointer
 from app.schemas.scoring import ScoringOptions, VersionChoice
+from app.services import idempotency
 from app.services.models import registry
 from app.services.scoring.applicants import applicant_error, read_application_id
 from app.services.scoring.entrance import ScoringRequest
@@ -19,25 +21,23 @@ from app.services.scoring.input_schema import input_schema
 from app.services.scoring.scorer import Scorer
 from app.store.database import Database
 from app.web.context import Shared, Who
-from app.web.pages import forms
+from app.web.pages import forms, typed_numbers
 from app.web.pages.addresses import MODEL
+from app.web.pages.forms import Form, Posted
 from app.web.pages.rendering import View, Viewing, redirect
 from app.web.routing import ModelName, router_for
 
 scorer = router_for("scorer", "Pages")
 ROUTERS = (scorer,)
 
-_FORM_BYTES = 2**18
 # Keeps a feature called `token` apart from the form's own fields.
 _FEATURE = "applicant."
 
 
 class Field(NamedTuple):
-    name: str
+    source: InputField
     input_name: str
     pointer: str
-    is_number: bool
-    unit: str | None
     examples: list[str]
     lists_every_category: bool
     # None if the form lacked it, as one drawn for an earlier champion may.
@@ -50,64 +50,72 @@ async def show_trial(
 ) -> Response:
     choice = forms.read_query(VersionChoice, request)
     served = await shared.scoring.scorer(caller, name, choice)
-    fields = _fields(served, {})
-    if view.is_analyst:  # a scorer's form starts empty, so that no made-up value is logged by mistake
-        fields = [field._replace(text=next(iter(field.examples), "")) for field in fields]
-    return await asyncio.to_thread(_page, view, shared.database, served, choice, fields)
+    # A form that logs starts empty, so that no made-up value is logged by mistake.
+    examples = _fields(served, Form()) if view.is_analyst else []
+    form = Form({field.input_name: field.examples[0] for field in examples if field.examples})
+    return await asyncio.to_thread(_page, view, shared.database, served, choice, form)
 
 
 @scorer.post(f"{MODEL}/try")
 async def run_trial(
-    name: ModelName, request: Request, view: Viewing, shared: Shared, caller: Who
+    name: ModelName, request: Request, form: Posted, view: Viewing, shared: Shared, caller: Who
 ) -> Response:
     choice = forms.read_query(VersionChoice, request)
-    form = await forms.read_form(request, forms.SESSION_COOKIE, _FORM_BYTES)
     options = ScoringOptions(**choice.model_dump(), dry_run=view.is_analyst, explain=view.is_analyst)
     served = await shared.scoring.scorer(caller, name, choice)
-    fields, application_id = _fields(served, form), form.get("application_id", "")
-    applicant = {field.name: _value(field) for field in fields if field.text is not None}
-    result: dict[str, Any] = {"application_id": application_id}
-    try:
-        answer = await shared.scoring.score_one(
-            ScoringRequest(caller, name, options), _application_id(application_id), applicant
-        )
-    except InvalidError as error:
-        result["errors"] = {fault["pointer"]: fault["detail"] for fault in error.extra["errors"]}
-    else:
-        result["answer"] = answer
-        if not options.dry_run:  # so that reloading the result does not log it again
-            return redirect(view.link("predictions", answer.id))
-    return await asyncio.to_thread(_page, view, shared.database, served, choice, fields, **result)
+    answer, errors = None, {}
+    if not form.is_redraw:
+        key = idempotency.key_for(caller, form.idempotency_key(name, choice))
+        try:
+            answer = await shared.scoring.score_one(
+                ScoringRequest(caller, name, options, key),
+                _application_id(form["application_id"]),
+                _applicant(_fields(served, form), may_be_empty=options.dry_run),
+            )
+        except InvalidError as error:
+            faults = error.extra.get("errors") or [{"pointer": "", "detail": error.detail}]
+            errors = {fault["pointer"]: fault["detail"] for fault in faults}
+    if answer and not options.dry_run:
+        return redirect(view.link("predictions", answer.id))
+    return await asyncio.to_thread(_page, view, shared.database, served, choice, form, errors, answer)
 
 
-def _fields(served: Scorer, form: Mapping[str, str]) -> list[Field]:
-    schema = input_schema(served)
-    categories = {field.name: len(field.seen.categories) for field in served.fields if field.seen}
+def _fields(served: Scorer, form: Form) -> list[Field]:
+    described = input_schema(served)["properties"]
     # Folded, since a browser rewrites the line breaks in a name.
-    sent = {
-        fold(name.removeprefix(_FEATURE)): text for name, text in form.items() if name.startswith(_FEATURE)
-    }
-    return [
-        Field(
-            name,
-            _FEATURE + name,
-            pointer("applicant", name),
-            "number" in described["type"],
-            described.get("unit"),
-            list(map(as_text, described["examples"])),
-            len(described["examples"]) == categories.get(name),
-            sent.get(fold(name)),
+    sent = {fold(name): text for name, text in form.group(_FEATURE).items()}
+    fields = []
+    for each in served.fields_in_file_order:
+        examples = ["true", "false"] if each.is_flag else described[each.name]["examples"]
+        fields.append(
+            Field(
+                each,
+                _FEATURE + each.name,
+                pointer("applicant", each.name),
+                [typed_numbers.written(one) if type(one) is float else one or "" for one in examples],
+                each.is_flag or bool(each.seen and 0 < len(examples) == len(each.seen.categories)),
+                sent.get(fold(each.name)),
+            )
         )
-        for name, described in schema["properties"].items()
-    ]
+    return fields
 
 
-def _value(field: Field) -> object:
-    """A browser writes a number with a point, even where the model's data had decimal commas."""
-    try:
-        return cell_reader(ColumnFormat("number" if field.is_number else "category", field.unit))(field.text)
-    except BadValueError:
-        return field.text
+def _applicant(fields: list[Field], may_be_empty: bool) -> dict[str, object]:
+    applicant: dict[str, object] = {}
+    faults = []
+    for field in fields:
+        name, is_number = field.source.name, field.source.format.type == "number"
+        if field.text is not None:
+            text = field.text.strip()
+            try:
+                applicant[name] = typed_numbers.read_field(text, field.source) if is_number else text or None
+            except BadValueError as error:
+                faults.append((name, f"`{name}` {error}."))
+    if faults:
+        raise applicant_error(ApplicantError(faults), "applicant")
+    if not may_be_empty and all(value is None for value in applicant.values()):
+        raise InvalidError("invalid_applicant", "Every field is empty. Enter what is known of the applicant.")
+    return applicant
 
 
 def _application_id(text: str) -> str | None:
@@ -122,11 +130,12 @@ def _page(
     database: Database,
     served: Scorer,
     choice: VersionChoice,
-    fields: list[Field],
-    application_id: str = "",
-    errors: Mapping[str, str] | None = None,
+    form: Form,
+    errors: Mapping[str, str] = {},
     answer: Prediction | None = None,
 ) -> Response:
+    fields = _fields(served, form)
+    drawn = {field.input_name for field in fields}
     return view.page(
         "trial.html",
         422 if errors else 200,
@@ -135,8 +144,14 @@ def _page(
         classes=served.profile.classes,
         model=registry.get_model(database, served.name) if view.is_analyst else None,
         choice=choice,
+        form=form,
         fields=fields,
-        application_id=application_id,
-        errors=errors or {},
+        # What was typed for another version's fields, should the analyst switch back.
+        kept={
+            name: text
+            for name, text in form.fields.items()
+            if name.startswith(_FEATURE) and name not in drawn and name.isprintable()
+        },
+        errors=errors,
         answer=answer,
     )
