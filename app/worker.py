@@ -15,6 +15,7 @@ from app.services import retention
 from app.services.audit_log import index
 from app.services.jobs import housekeeping, queue, runner
 from app.services.jobs.queue import Attempt, LeaseLostError
+from app.services.predictions import gauges
 from app.store.database import Database
 from app.store.purging import purge
 
@@ -36,6 +37,7 @@ def work(database: Database) -> None:
         _Chore(_GROWTH_SECONDS, housekeeping.FileGrowth().has_settled, purge),
         _Chore(_INDEX_SECONDS, index.is_behind, index.catch_up_all),
         _Chore(_RETENTION_SECONDS, retention.is_due, retention.remove_expired),
+        _Chore(gauges.CHECK_SECONDS, gauges.is_due, gauges.refresh),
     ]
     running: dict[BaseProcess, Attempt] = {}
     renewed = time.monotonic()

@@ -139,6 +139,9 @@ models = _numbered(
     Column("retain_days", Integer),
     # Retention has deleted rows, of which SQLite's files may still hold copies.
     _required("needs_purge", Boolean, server_default=false()),
+    # Counts, by which the worker sees that the gauges are out of date.
+    _required("index_rounds", BigInteger, server_default="0"),
+    _required("outcome_reports", BigInteger, server_default="0"),
 )
 
 versions = _numbered(
@@ -283,6 +286,27 @@ outcomes = Table(
     _required("outcome_key", Text),
     *_authorship(),
     sqlite_with_rowid=False,
+)
+
+# What /metrics shows of a model's monitoring; see services/predictions/gauges.py.
+gauges = Table(
+    "gauges",
+    metadata,
+    Column("model_id", ForeignKey("models.id"), primary_key=True, autoincrement=False),
+    _required("stamp", Json),
+    _required("rests_until", Moment),
+    _required("readings", Json),
+)
+
+# For a version that was trained on the log; see services/predictions/baselines.py.
+applicant_baselines = Table(
+    "applicant_baselines",
+    metadata,
+    Column(
+        "version_id", ForeignKey("versions.id", ondelete="CASCADE"), primary_key=True, autoincrement=False
+    ),
+    # Null if the log had too few applicants.
+    Column("counts", Json),
 )
 
 idempotency_keys = Table(

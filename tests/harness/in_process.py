@@ -18,6 +18,7 @@ from app import logs
 from app.runtime import ttl_cache
 from app.services.audit_log import index, writer
 from app.services.jobs import queue, runner
+from app.services.predictions import gauges
 from app.settings import load_settings
 from app.store.database import Database
 from app.store.migrate import migrate
@@ -126,6 +127,10 @@ class InProcess(Service):
 
     def index_log(self):
         index.catch_up_all(self.store)
+
+    def refresh_gauges(self):
+        self.index_log()
+        gauges.refresh(self.store)
 
     def _work(self):
         """Only a request makes a job, so between requests this sleeps."""

@@ -182,6 +182,9 @@ def _index_a_round(database: Database, model_id: int, span: ids.Span, pace: _Pac
     for done in in_chunks(block_ids, pace.blocks):
         with transaction() as (connection, _):
             connection.execute(update(log_blocks).where(log_blocks.c.id.in_(done)).values(is_indexed=True))
+            if done[-1] == block_ids[-1]:
+                rounds = models.c.index_rounds + 1
+                connection.execute(update(models).filter_by(id=model_id).values(index_rounds=rounds))
     return max(block_ids, default=None)
 
 

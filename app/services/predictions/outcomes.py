@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, update
 
 from app import importing
 from app.core.serving.binding import ApplicantError
@@ -20,7 +20,7 @@ from app.services.models.registry import VersionRow
 from app.services.scoring.applicants import read_application_id
 from app.store.bulk import insert_rows, look_up
 from app.store.database import Database
-from app.store.tables import log_blocks, log_index, outcomes
+from app.store.tables import log_blocks, log_index, models, outcomes
 from app.store.types import now, to_micros
 
 _ROWS_PER_TRANSACTION = 1000
@@ -129,6 +129,9 @@ def _store(
         (model_id, id_, reported[id_], keys[reported[id_]], moment, caller.name) for id_ in sorted(matched)
     ]
     insert_rows(connection, outcomes, _COLUMNS, rows, _CORRECTING)
+    if rows:
+        reports = models.c.outcome_reports + 1
+        connection.execute(update(models).filter_by(id=model_id).values(outcome_reports=reports))
 
     pending = [outcome for _, _, outcome, key, _, _ in rows if key not in final]
     unmatched = [id_ for id_ in reported if id_ not in matched]

@@ -13,7 +13,7 @@ analyst = router_for("analyst", "Monitoring")
 ROUTERS = (analyst,)
 
 
-@analyst.get("/v1/models/{name}/monitoring", summary="Get drift and performance, overall and by month")
+@analyst.get("/v1/models/{name}/monitoring", summary="Get alarms, drift and performance")
 async def get_monitoring(
     name: ModelName, query: Annotated[MonitoringQuery, Query()], shared: Shared
 ) -> Monitoring:

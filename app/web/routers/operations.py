@@ -13,6 +13,7 @@ from app.services import health, keys
 from app.services.jobs import queue
 from app.web import telemetry
 from app.web.context import Db, Shared, Who
+from app.web.gauges import MonitoringGauges
 from app.web.problems import documented
 from app.web.routing import Number, Paging, router_for
 
@@ -43,7 +44,9 @@ def check_readiness(shared: Shared) -> Health:
     responses={200: {"content": {"text/plain": {"schema": {"type": "string"}}}}},
 )
 def get_metrics(database: Db) -> Response:
-    return Response(telemetry.exposition(database), media_type=CONTENT_TYPE_LATEST)
+    return Response(
+        telemetry.exposition(database, MonitoringGauges(database)), media_type=CONTENT_TYPE_LATEST
+    )
 
 
 @analyst.get("/v1/jobs", summary="List jobs, newest first")
