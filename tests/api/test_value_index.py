@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -176,3 +177,21 @@ def test_a_large_model_of_an_earlier_release_is_cut_into_parts(start, tmp_path, 
     server = start(database_url)
     assert artifacts.load(server.store, version_id).profile.features
     assert row_counts(server)["artifact_parts"] == 2
+
+
+def test_erasures_at_the_same_time_all_hold(server):
+    api, rows = server.api, list(loan_book.loans(200))
+    for number in range(4):
+        rows[40 * number]["loan_id"] = f"zq-marker-{number}"
+    api.upload(rows, "loans", id_column="loan_id")
+    api.train("loans", "risk", **CREDIT, algorithm="knn", preset="textbook")
+    with ThreadPoolExecutor(4) as pool:
+        list(
+            pool.map(
+                lambda number: api.ok("DELETE", f"/v1/datasets/loans/records/zq-marker-{number}"), range(4)
+            )
+        )
+    assert places_holding(server, "zq-marker") == []
+    assert figures(api.read("/v1/datasets/loans")) == counted_afresh(api, "loans")
+    assert len(api.read("/v1/models/risk/versions/1")["erasures"]) == 4
+    assert api.score("risk", EXAMPLE_APPLICANT)["decision"]

@@ -7,6 +7,7 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, case, func, or_, select
@@ -127,12 +128,12 @@ def latest_applications(
 
 def with_outcomes(connection: Connection, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Outcome]]:
     reported = select(*outcomes.c["application_id", "outcome", "outcome_key", "created_by"])
-    unknown = Outcome()
+    unknown, outcome_of = Outcome(), lru_cache(Outcome)
     for group in in_groups(entries):
         own = reported.filter_by(model_id=ids.model_of(group[0].id))
         named = {entry.application_id for entry in group if entry.application_id}
-        found = look_up(connection, own, outcomes.c.application_id, named)
-        known = {application_id: Outcome(*rest) for application_id, *rest in found}
+        found = look_up(connection, own, outcomes.c.application_id, named).all()
+        known = {application_id: outcome_of(value, key, by) for application_id, value, key, by in found}
         yield from [(entry, known.get(entry.application_id, unknown)) for entry in group]
 
 

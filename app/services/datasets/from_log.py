@@ -31,7 +31,9 @@ from app.store.database import Database
 from app.store.types import now
 
 _ID_COLUMN = "application_id"
-_APPLICANTS_PER_READ = 2000
+# Few enough to stay in the processor's cache.
+_APPLICANTS_PER_READ = 250
+_MAX_CACHED_CELLS = 200_000
 
 
 class FromLogJob(BaseModel):
@@ -120,6 +122,7 @@ def _logged_rows(
     ended = (each for each in latest if each[0].application_id and each[1].key in final)
     for stored_formats, alike in groupby(ended, lambda each: each[0].block.formats):
         own_formats = formats | blocks.read_formats(stored_formats)
+        caches: dict[str, dict[Any, Value]] = {name: {} for name in formats}
         for chunk in in_chunks(alike, _APPLICANTS_PER_READ):
             entries, outcomes = zip(*chunk, strict=True)
             sent = _sent_columns(entries, set(map(fold, formats)))
@@ -133,10 +136,12 @@ def _logged_rows(
             columns: list[Sequence[Value]] = [
                 [entry.application_id for entry in entries]
                 if name == id_column
-                else read_column(sent[fold(name)], own_formats[name]).values
+                else read_column(sent[fold(name)], own_formats[name], caches[name]).values
                 for name in formats
             ]
             yield from zip(*columns, strict=True)
+            if sum(map(len, caches.values())) > _MAX_CACHED_CELLS:
+                max(caches.values(), key=len).clear()
 
 
 def _sent_columns(entries: Sequence[Entry], names: set[str]) -> dict[str, list[Any]]:

@@ -84,6 +84,7 @@ def load_table(
 
 
 def _under_one_spelling(values: list[Value]) -> list[Value]:
+    """The values, with each category under its commonest spelling."""
     counts = Counter(values)
     alike = defaultdict(list)
     for value in sorted(counts.keys() - {None}, key=lambda value: (-counts[value], value)):

@@ -1,4 +1,4 @@
-"""Carries a file to a worker through the database, the only state that machines share."""
+"""Files on their way to a worker. They go through the database, the only state that machines share."""
 
 import hashlib
 import io
@@ -38,7 +38,7 @@ def digest(file: BinaryIO, suffix: str = "") -> str:
 
 @contextmanager
 def stored(database: Database, file: BinaryIO) -> Iterator[str]:
-    """Gives the upload's id. If the block fails, the upload is removed."""
+    """Stores the file and gives the upload's id. If the block fails, the upload is removed."""
     upload_id = secrets.token_hex(16)
     file.seek(0)
     try:
