@@ -80,6 +80,7 @@ def _remove_from(database: Database, model_id: int, days: int) -> None:
     # Whatever a power cut undoes is done again.
     with closing(database.for_heavy_writing(durable=False)) as database:
         while True:
+            started = time.monotonic()
             with database.write() as connection:
                 # An admin who changes the period stops this at once.
                 if _retain_days(connection, model_id) != days:
@@ -88,13 +89,13 @@ def _remove_from(database: Database, model_id: int, days: int) -> None:
                     break
                 connection.execute(update(models).filter_by(id=model_id).values(needs_purge=True))
             removed += count
-            _pause()
+            _pause(started)
     logs.info("retention_applied", model_id=model_id, retain_days=days, predictions=removed)
 
 
-def _pause() -> None:
-    """Lets scoring have its turn on SQLite."""
-    time.sleep(0.002)
+def _pause(started: float) -> None:
+    """Waits as long as the transaction took, so that scoring has SQLite's lock at least half of the time."""
+    time.sleep(time.monotonic() - started)
 
 
 def _cutoff(days: int) -> datetime:

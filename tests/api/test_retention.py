@@ -97,7 +97,7 @@ def test_lifting_the_period_stops_a_removal_under_way(lender, monkeypatch):
     keep(lender, 30, force=True)
     assert keep(lender, 35)["removes"]["predictions"] == 301
     with monkeypatch.context() as patch:
-        patch.setattr(retention, "_pause", lambda: keep(lender, None))
+        patch.setattr(retention, "_pause", lambda started: keep(lender, None))
         retention.remove_expired(lender.store)
     assert len(lender.api.everything(f"{MODEL}/predictions")) == 304 - 250
 
