@@ -68,6 +68,8 @@ ACCESS = {
             for part in ("", "/report", "/tree", "/tree.svg", "/rules", "/distances", "/points", "/export")
         ),
         "POST /v1/predictions/{prediction_id}/replay",
+        *(f"GET /ui/datasets{part}" for part in ("", "/{name}", "/{name}/train")),
+        *(f"POST /ui/datasets{part}" for part in ("", "/{name}/train")),
         *(
             f"GET {PAGE}{part}"
             for part in ("", "/monitoring", "/versions/{version}", "/versions/{version}/tree.svg")

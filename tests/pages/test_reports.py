@@ -89,7 +89,7 @@ def test_a_report_has_only_the_parts_that_its_version_has(visit, api):
 
 
 @pytest.mark.both_databases
-def test_a_failed_version_says_why(visit, api):
+def test_a_leak_stop_leads_back_to_the_columns(visit, api):
     rows = [row | {"recovered": 90 * (row["status"] == "default")} for row in loan_book.loans(300)]
     model, dataset = new_name(), api.upload(rows)["name"]
     refusal(
@@ -97,7 +97,12 @@ def test_a_failed_version_says_why(visit, api):
     )
     analyst = visit("analyst")
     assert "Failed Outcome leak" in analyst.open(f"/ui/models/{model}").text
-    assert "give the outcome away recovered" in analyst.open(f"/ui/models/{model}/versions/1").text
+    stopped = analyst.open(f"/ui/models/{model}/versions/1")
+    why = api.read(f"/v1/models/{model}/versions/1")["error"]["evidence"]["recovered"]
+    assert f"recovered {why}" in stopped.text
+    review = analyst.open(stopped.link("Review the columns"))
+    assert f"Your choice recovered Suspected leak It {why}." in review.text
+    assert review.fields_of("Train").items() >= {"use.recovered": "out", "model": model}.items()
 
 
 def test_a_queued_version_says_that_it_waits(start):

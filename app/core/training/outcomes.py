@@ -13,7 +13,7 @@ from app.errors import InvalidError
 
 BLANK = "(blank)"
 
-_MAX_CLASSES = 250
+MAX_CLASSES = 250
 # Past this many values, a target must look like a set of classes and not like a measurement.
 _FEW_CLASSES = 20
 
@@ -63,12 +63,12 @@ def _check_target(target: Column, counts: Mapping[Value, int]) -> None:
         )
     fractions = any(isinstance(value, float) and not value.is_integer() for value in counts)
     scattered = values > _FEW_CLASSES and (fractions or values > records / 3)
-    if scattered or values > _MAX_CLASSES or values == records >= 5:
+    if scattered or values > MAX_CLASSES or values == records >= 5:
         raise InvalidError(
             "target_not_a_class",
             f"The target {target.name!r} has {values:,} different values in {records:,} records, so it looks "
             f"like an id or an amount. Name the column that says how each loan ended; it can have up to "
-            f"{_MAX_CLASSES} values.",
+            f"{MAX_CLASSES} values.",
         )
 
 

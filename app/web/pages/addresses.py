@@ -7,6 +7,8 @@ PREFIX = "/ui"
 SIGN_IN = f"{PREFIX}/sign-in"
 SIGN_OUT = f"{PREFIX}/sign-out"
 MODEL = f"{PREFIX}/models/{{name}}"
+DATASETS = f"{PREFIX}/datasets"
+DATASET = f"{DATASETS}/{{name}}"
 
 _DESTINATION = re.compile(rf"{PREFIX}(/[\w-]+(\.svg)?)*(\?[!-~]*)?", re.ASCII)
 

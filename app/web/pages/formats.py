@@ -16,10 +16,11 @@ _UNDEFINED = "\N{EN DASH}"
 # XML cannot hold the control characters, and the bidirectional ones would reorder the text around them.
 _UNSHOWABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _QUOTED = re.compile("`([^`]+)`")
+_A_CALL = r"with (GET|PUT|POST|PATCH|DELETE) /v1/\S+( \{[^}]*\})?\."
 # What the services' messages say to programmers, and what a page says in its place.
 _FOR_PEOPLE = {
-    re.compile(r"(, or|(?<=\.)) [^.]* with (GET|PUT|POST|PATCH|DELETE) /v1/\S+( \{[^}]*\})?\."): ".",
-    re.compile(r"\.\.$"): ".",
+    re.compile(rf", or [^.,]* {_A_CALL}"): ".",
+    re.compile(rf"(?<=\.) [^.]* {_A_CALL}"): "",
     re.compile(rf"(\w+\.)?(\w+): String should match pattern '{re.escape(NAME_PATTERN)}'"): (
         r"The \2 can hold only letters from A to Z, digits, hyphens and underscores, up to 100 of them"
     ),
@@ -27,6 +28,7 @@ _FOR_PEOPLE = {
     re.compile(r"String should match pattern '.*?'(?=\.)"): "This cannot be used as it is written",
     re.compile(r"Send null if"): "Leave it empty if",
     re.compile(r"send `supersedes`: \d+"): "send your review again",
+    re.compile(r"^policy(: |\.)"): "The policy: ",
     re.compile(r"set `force`"): "tick “Go ahead anyway”",
     re.compile(r"Send them too, change part of the policy with PATCH"): "Keep one",
 }
@@ -90,6 +92,7 @@ FILTERS: dict[str, Callable[..., str]] = {
     "measure": _number(".3f"),
     "ratio": _number(".2f"),
     "cutoff": _cutoff,
+    "rounded": _number(",.9g"),
     "grouped": _number(",.15g"),
     "counted": _counted,
     "when": _when,
