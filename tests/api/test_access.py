@@ -68,6 +68,7 @@ ACCESS = {
             for part in ("", "/report", "/tree", "/tree.svg", "/rules", "/distances", "/points", "/export")
         ),
         "POST /v1/predictions/{prediction_id}/replay",
+        *(f"{method} {PAGE}/policy" for method in ("GET", "POST")),
         *(f"GET /ui/datasets{part}" for part in ("", "/{name}", "/{name}/train")),
         *(f"POST /ui/datasets{part}" for part in ("", "/{name}/train")),
         *(
@@ -87,7 +88,9 @@ ACCESS = {
             f"DELETE {MODEL}/aliases/{{alias}}",
             f"POST {MODEL}/aliases/{{alias}}/rollback",
         ),
+        f"PATCH {MODEL}",
         "DELETE /v1/predictions/{prediction_id}",
+        *(f"POST {PAGE}/policy/{part}" for part in ("live", "rollback")),
     ],
 }
 LEAST_ROLE = {route: role for role, routes in ACCESS.items() for route in routes}

@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
@@ -186,9 +187,13 @@ def test_monitoring_shows_the_month_in_which_applicants_changed(start, calendar)
         rows = list(loan_book.loans(300, seed=month))
         api.score_batch(model, [row | {"debt_ratio": row["debt_ratio"] + more_debt} for row in rows])
     api.report_outcomes(model, {row["loan_id"]: row["status"] for row in rows})
-    assert f"Applicants have shifted in {year}-02" in page().text
-    assert "Features that moved: debt_ratio" in page().text
-    assert sum(svg["class"] == "chart" for svg in page().each("svg")) == 5
+    calendar.go_to(datetime(year, 3, 15, tzinfo=UTC))
+    api.score_batch(model, list(loan_book.loans(5, seed=3)))
+    alarms, shown = api.read(f"/v1/models/{model}/monitoring")["alarms"], page()
+    assert "debt_ratio" in [alarm["feature"] for alarm in alarms]
+    assert all(alarm["detail"].replace("`", "") in shown.text for alarm in alarms)
+    charts = "".join(re.findall('<svg[^>]*class="chart".*?</svg>', shown.response.text, re.DOTALL))
+    assert (f"{year}-02" in charts, f"{year}-03" in charts) == (True, False)
     january = page(since="", until=f"{year}-02-01").text
     assert "Predictions 300" in january
-    assert "have shifted" not in january
+    assert "Major shift" not in january

@@ -19,6 +19,7 @@ from app.services.keys import Caller
 from app.services.models import alias_changes, policies, registry
 from app.services.models.alias_changes import CHAMPION, AliasChange
 from app.services.models.policies import PolicyMaker
+from app.services.models.preconditions import Precondition
 from app.services.models.registry import VersionRow
 from app.services.paging import page_of
 from app.store import tables
@@ -35,6 +36,15 @@ class _Setting(NamedTuple):
     policy: Policy | None
     chosen_policy: PolicyChoice | None = None
     shadow: bool = False
+
+
+class Draft(NamedTuple):
+    """What an edit of an alias starts from. `before` is what a rollback would restore."""
+
+    change_id: int | None = None
+    live: AliasState | None = None
+    chosen_policy: PolicyChoice | None = None
+    before: AliasState | None = None
 
 
 def find_live(connection: Connection, name: str, alias: str) -> AliasChange:
@@ -72,8 +82,23 @@ def history(database: Database, name: str, query: PageQuery, newest_first: bool 
         )
 
 
+def draft(database: Database, name: str, alias: str) -> Draft:
+    with database.read() as connection:
+        latest = alias_changes.latest(connection, registry.find_model(connection, name), alias)
+        if not (latest and latest.version):
+            return Draft(latest.id if latest else None)
+        before = alias_changes.state_before(connection, latest)
+    restorable = _show(before) if before and before.version else None
+    return Draft(latest.id, _show(latest), latest.chosen_policy, restorable)
+
+
 def set_alias(
-    database: Database, name: str, alias: str, request: AliasRequest | AliasPatch, caller: Caller
+    database: Database,
+    name: str,
+    alias: str,
+    request: AliasRequest | AliasPatch,
+    caller: Caller,
+    precondition: Precondition | None = None,
 ) -> AliasState:
     """A request's policy replaces the earlier one, and a patch's changes part of it."""
     makers: dict[int, PolicyMaker] = {}
@@ -99,7 +124,9 @@ def set_alias(
     with database.read() as connection:
         propose(connection)
     with database.write() as connection:
-        registry.find_model(connection, name, lock=True)
+        model_id = registry.find_model(connection, name, lock=True)
+        if precondition and (done := precondition.check(database, connection, model_id, alias)):
+            return _show(done)
         change = _record(connection, alias, "set", propose(connection), caller, request.note)
     wait_out_caches()
     return _show(change)
@@ -112,10 +139,17 @@ def crown_first(connection: Connection, version: VersionRow) -> None:
 
 
 def roll_back(
-    database: Database, name: str, alias: str, request: RollbackRequest, caller: Caller
+    database: Database,
+    name: str,
+    alias: str,
+    request: RollbackRequest,
+    caller: Caller,
+    precondition: Precondition | None = None,
 ) -> AliasState:
     with database.write() as connection:
-        registry.find_model(connection, name, lock=True)
+        model_id = registry.find_model(connection, name, lock=True)
+        if precondition and (done := precondition.check(database, connection, model_id, alias)):
+            return _show(done)
         if (live := find_live(connection, name, alias)).version != request.from_version:
             detail = f"`{alias}` serves version {live.version}, not {request.from_version}."
             raise ConflictError("not_live", detail)
@@ -202,7 +236,7 @@ def _protect_callers(connection: Connection, live: AliasChange, new: _Setting, m
     if not (added := _needed(version, new.policy) - before):
         return
     own = reading.Wanted(ids.span(version.model_id), alias=alias)
-    recent = islice(reading.matching(connection, own, newest_first=True), _RECENT_REQUESTS)
+    recent = islice(reading.matching(connection, own, newest_first=True, damaged=set()), _RECENT_REQUESTS)
     sent = [set(map(fold, orjson.loads(entry.applicant))) for entry in recent if not entry.erased_at]
     if lacking := sorted(name for name in added if any(fold(name) not in fields for fields in sent)):
         raise ConflictError(

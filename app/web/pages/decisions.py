@@ -129,7 +129,7 @@ def _referrals_html(view: View, database: Database, name: str, query: LogSearch,
 def _offers(
     database: Database, cache: ModelCache, logged: LoggedPrediction, caller: Caller
 ) -> list[CounterOffer]:
-    if logged.erased_at or logged.final_decision in (None, "approve"):
+    if logged.erased_at or not logged.id or logged.final_decision in (None, "approve"):
         return []
     return counter_offers(database, cache, logged.id, caller).items
 

@@ -8,6 +8,7 @@ from pydantic import ConfigDict
 from app.schemas.common import Input, Name, PageQuery
 from app.services.models import aliases, registry
 from app.services.models.registry import CHAMPION
+from app.services.predictions.comparison import compare_versions
 from app.web.context import Db
 from app.web.pages import forms
 from app.web.pages.addresses import MODEL, PREFIX
@@ -62,6 +63,7 @@ def show_model(
         "model.html",
         name=name,
         versions=[registry.get_version(database, name, number) for number in numbers[:_ROWS_PER_PAGE]],
+        standings={each.version: each for each in compare_versions(database, name)},
         has_older=len(numbers) > _ROWS_PER_PAGE,
         live=aliases.list_aliases(database, name).items,
         history=aliases.history(database, name, PageQuery(limit=_MAX_CHANGES), newest_first=True),

@@ -64,7 +64,7 @@ class _Entry(NamedTuple):
 
 def draw(root: TreeNode, policy: Policy | None) -> Picture:
     shown = _largest(root)
-    rows = []
+    rows: list[Row] = []
     stack: list[tuple[_Entry, int, tuple[int, ...]]] = [(_Entry("All records", root), _MARGIN, ())]
     while stack:
         (text, node, is_stop), x, passing = stack.pop()

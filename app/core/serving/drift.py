@@ -1,1 +1,0 @@
-from app.core.monitoring import MIN_PREDICTIONS as MIN_PREDICTIONS
