@@ -91,7 +91,7 @@ def test_a_change_made_meanwhile_is_not_replaced_unknowingly(visit, api, model):
 
 
 def test_dropping_every_rule_must_be_meant(visit, api, model):
-    api.promote(model, 1, policy=WHOLE_POLICY)
+    api.promote(model, 1, policy={"rules": WHOLE_POLICY["rules"]})
     admin, typed = visit("admin"), {"rule.0.remove": "on", "note": "No rules."}
     told = admin.press(admin.open(f"/ui/models/{model}/policy"), "Put live", typed, 422)
     assert "Keep one, or tick “Go ahead anyway”" in told.text
