@@ -12,7 +12,7 @@ from pathlib import Path
 
 from app.demo import loan_book
 from benchmarks import servers
-from benchmarks.scale_steps import Figure, Steps
+from benchmarks.scale_steps import FAILED, Figure, Steps
 
 SIZES = (1000, 100_000, 1_000_000)
 # Methods of Steps, in the order in which they run.
@@ -51,4 +51,5 @@ if __name__ == "__main__":
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, help="each 1,000 or more")
     parser.add_argument("--databases", nargs="+", choices=servers.DATABASES, default=servers.DATABASES)
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=GROUPS)
-    print(run(**vars(parser.parse_args())))
+    print(results := run(**vars(parser.parse_args())))
+    sys.exit(FAILED in results)

@@ -28,6 +28,7 @@ Figure = tuple[str, str]
 MODEL, PAGES = "/v1/models/risk", "/ui/models/risk"
 POLICY = {"approve_below": 0.15, "decline_above": 0.25, "adjustable": ["amount", "debt_ratio"]}
 MAX_WAIT_SECONDS = 1800
+FAILED = "FAILED"
 
 
 class Steps:
@@ -137,7 +138,10 @@ class Steps:
     def _time(self, work: str, call: Callable[[], object], pid: int | None = None) -> Figure:
         with PeakMemory(pid or self.server.process.pid) as memory:
             started = time.perf_counter()
-            call()
+            try:
+                call()
+            except AssertionError as error:  # one refusal should not waste a long run
+                return work, f"{FAILED}: {error!s:.300}"
             seconds = time.perf_counter() - started
         return work, duration(seconds) + f", {memory.mb:.0f} MB" * (seconds > 1)
 

@@ -1,5 +1,6 @@
 """Single predictions at a steady rate, to see how other work delays them."""
 
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,10 +19,12 @@ def delays_during(server: Server, model: str, work: Callable[[], object]) -> str
 
     They go on for as long as the work does, and for a second at least.
     """
-    applicants = loan_book.applicants(1000)
+    applicants, local = loan_book.applicants(1000), threading.local()
 
     def score(number: int, due: float) -> float:
-        server.api.score(model, applicants[number % len(applicants)], f"steady-{number}")
+        if not hasattr(local, "api"):
+            local.api = server.client(server.api.key)
+        local.api.score(model, applicants[number % len(applicants)], f"steady-{number}")
         return time.perf_counter() - due
 
     def timed_work() -> float:
