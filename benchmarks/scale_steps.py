@@ -1,19 +1,23 @@
 """The work that `scale` times, in groups. Each group needs only `book` to have run before it."""
 
+import os
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
 import psutil
-from sqlalchemy import func, select
+from sqlalchemy import delete, func, select
 
 from app.core.algorithms import ALGORITHMS
 from app.demo import EXAMPLE_APPLICANT, loan_book
+from app.services.predictions import gauges
+from app.settings import Settings
 from app.store import tables
+from app.store.database import Database
 from benchmarks import servers
 from benchmarks.measure import duration
 from benchmarks.steady_scoring import delays_during
@@ -63,6 +67,11 @@ class Steps:
     def monitoring(self) -> Iterator[Figure]:
         yield self._request("Monitoring", "GET", f"{MODEL}/monitoring")
         yield self._request("Monitoring page", "GET", f"{PAGES}/monitoring")
+        # The worker does this when it sees fit, so it is timed in this process, from nothing.
+        with closing(Database(Settings(database_url=self.server.database_url))) as database:
+            with database.write() as connection:
+                connection.execute(delete(tables.gauges))
+            yield self._time("Compute the gauges", partial(gauges.refresh, database), os.getpid())
         yield self._request("`/metrics`", "GET", "/metrics")
 
     def changes(self) -> Iterator[Figure]:
