@@ -31,11 +31,6 @@ class ReadyJson(Response):
 
     media_type = "application/json"
 
-    def __init__(self, body: bytes) -> None:
-        # A quarter of the time that working these out would take.
-        self.status_code, self.body, self.background = 200, body, None
-        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
-
 
 def file_body(example: dict[str, Any]) -> dict[str, Any]:
     """For `openapi_extra`, with one record as the example."""

@@ -17,6 +17,9 @@ from app.web.problems import documented
 
 M = TypeVar("M", bound=BaseModel)
 
+# Pydantic describes every fault that it finds, at a kilobyte each, so a small body could fill the memory.
+_MAX_JSON_VALUES = 50_000
+
 
 def name_like(example: str) -> Any:
     """The docs page fills the example in. Each names something that `--demo` loads."""
@@ -61,10 +64,19 @@ class _JsonRoute(APIRoute):
             others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
             request.scope["headers"] = [*others, (b"content-type", b"application/json")]
             request = _JsonRequest(request.scope, request.receive)
-            await request.json()  # here, since FastAPI would turn our errors into its own
+            _check_count(await request.json())  # here, since FastAPI would turn our errors into its own
             return await handle(request)
 
         return handle_json if self.body_field else handle
+
+
+def _check_count(body: object) -> None:
+    values = [body]
+    for value in values:
+        if isinstance(value, dict | list):
+            values.extend(value.values() if isinstance(value, dict) else value)
+            if len(values) > _MAX_JSON_VALUES:
+                raise InvalidError("invalid_request", f"The body has more than {_MAX_JSON_VALUES:,} values.")
 
 
 async def refuse_options(request: Request) -> None:

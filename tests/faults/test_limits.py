@@ -3,14 +3,15 @@
 import gzip
 import io
 import json
+import re
 import resource
+import select
 import socket
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from http.client import HTTPResponse
 from itertools import repeat
-from urllib.parse import urlsplit
 
 import openpyxl
 import psutil
@@ -19,8 +20,9 @@ import pytest
 from app.demo import EXAMPLE_APPLICANT
 from app.settings import Settings
 from app.store.database import Database
-from tests.harness.client import CREDIT, refusal
-from tests.harness.server import ADMIN_KEY, Server, wait_until
+from tests.harness.client import CREDIT, QUICK, refusal
+from tests.harness.server import Server, wait_until
+from tests.harness.wire import head
 
 MIB = 2**20
 MEMORY_CAP, UPLOAD_LIMIT = 512 * MIB, 32 * MIB
@@ -32,9 +34,16 @@ MODEL = "/v1/models/risk"
 SCORE, BATCH, OUTCOMES = f"{MODEL}/predictions", f"{MODEL}/predictions/batch", f"{MODEL}/outcomes"
 TRAIN, ALIAS, INFER = f"{MODEL}/versions", f"{MODEL}/aliases/champion", "/v2/models/risk/infer"
 UPLOAD, APPEND = "/v1/datasets/new", "/v1/datasets/loans/records"
+REVIEW = "/v1/predictions/any/reviews"
 JSON_ROUTES = [
-    *(f"POST {path}" for path in (SCORE, TRAIN, f"{ALIAS}/rollback", "/v1/keys")),
-    *(f"POST {MODEL}/backtests", f"POST {MODEL}/datasets", f"PUT {ALIAS}"),
+    *(f"POST {path}" for path in (SCORE, TRAIN, f"{ALIAS}/rollback", "/v1/keys", REVIEW)),
+    *(
+        f"POST {MODEL}/backtests",
+        f"POST {MODEL}/datasets",
+        f"PUT {ALIAS}",
+        f"PATCH {ALIAS}",
+        f"PATCH {MODEL}",
+    ),
 ]
 FILE_ROUTES = [f"PUT {UPLOAD}", f"POST {APPEND}", f"POST {BATCH}", f"POST {OUTCOMES}"]
 BODY_LIMITS = {
@@ -73,6 +82,11 @@ def cases(table):
     return pytest.mark.parametrize("case", table.values(), ids=table)
 
 
+def assert_names_limit(response, limit):
+    detail = refusal(response, 422)["detail"]
+    assert re.search(rf"\b{limit}\b", detail), detail
+
+
 def names(count):
     return [f"c{number}" for number in range(count)]
 
@@ -82,41 +96,44 @@ def nested(depth):
 
 
 def send(api, pieces):
-    """The status and body. A client library would give up when the server stops reading."""
-    address = urlsplit(str(api.base_url))
-    with socket.create_connection((address.hostname, address.port), SECONDS) as connection:
-        with suppress(ConnectionError):
-            for piece in pieces:
-                connection.sendall(piece)
+    """The status and body. Like curl, it stops sending once there is an answer."""
+    with socket.create_connection((api.base_url.host, api.base_url.port), SECONDS) as connection:
+        for piece in pieces:
+            connection.sendall(piece)
+            if select.select([connection], [], [], 0)[0]:
+                break
         with closing(HTTPResponse(connection)) as response:
             response.begin()
             return response.status, response.read().decode()
 
 
-def head(route, *headers):
-    lines = [f"{route} HTTP/1.1", "Host: here", f"Authorization: Bearer {ADMIN_KEY}", *headers]
-    return "".join(f"{line}\r\n" for line in lines).encode()
+def bomb_within(limit):
+    member = gzip.compress(b" " * MIB)
+    return member * min(limit // len(member), ENDLESS)
 
 
 @pytest.mark.parametrize("route", BODY_LIMITS)
-def test_a_body_is_refused_when_its_size_is_announced_or_reached(api, route):
+def test_a_body_is_refused_when_its_size_is_announced_reached_or_unpacked(api, route):
     limit, chunk = BODY_LIMITS[route], b"100000\r\n" + b" " * MIB + b"\r\n"
-    announced = [head(route, f"Content-Length: {limit + 1}", "")]
-    chunked = [head(route, "Transfer-Encoding: chunked", ""), *repeat(chunk, ENDLESS)]
-    for pieces in (announced, chunked):
+    announced = [head(route, f"Content-Length: {limit + 1}")]
+    chunked = [head(route, "Transfer-Encoding: chunked"), *repeat(chunk, ENDLESS)]
+    bomb = bomb_within(limit)
+    packed = [head(route, "Content-Encoding: gzip", f"Content-Length: {len(bomb)}"), bomb]
+    for pieces in (announced, chunked, packed):
         status, body = send(api, pieces)
         assert (status, f"{limit:,} bytes" in body) == (413, True)
 
 
+UNFINISHED_HEAD = head("GET /healthz").removesuffix(b"\r\n")
 HEADS = {
-    "URL": [head(f"GET /healthz?{'x' * 2**16}", "")],
-    "header": [head("GET /healthz", f"Cookie: {'x' * 2**16}", "")],
+    "URL": [head(f"GET /healthz?{'x' * 2**16}")],
+    "header": [head("GET /healthz", f"Cookie: {'x' * 2**16}")],
     "endless URL": [b"GET /", *repeat(b"x" * MIB, ENDLESS)],
-    "endless header": [head("GET /healthz"), b"Cookie: ", *repeat(b"x" * MIB, ENDLESS)],
-    "endless headers": [head("GET /healthz"), *repeat(b"a: b\r\n" * (MIB // 6), ENDLESS)],
+    "endless header": [UNFINISHED_HEAD, b"Cookie: ", *repeat(b"x" * MIB, ENDLESS)],
+    "endless headers": [UNFINISHED_HEAD, *repeat(b"a: b\r\n" * (MIB // 6), ENDLESS)],
     "endless trailer": [
-        head("POST /ui/sign-in", "Transfer-Encoding: chunked", "", "1", "x", "0"),
-        b"Note: ",
+        head("POST /ui/sign-in", "Transfer-Encoding: chunked"),
+        b"1\r\nx\r\n0\r\nNote: ",
         *repeat(b"x" * MIB, ENDLESS),
     ],
 }
@@ -130,7 +147,7 @@ def test_a_head_past_the_limit_is_refused(api, case):
 
 def test_a_head_within_the_limit_is_served_whatever_body_comes_with_it(api):
     body = json.dumps({"applicant": EXAMPLE_APPLICANT}).ljust(MIB).encode()
-    long_head = head(f"POST {SCORE}", f"Cookie: {'x' * 65_000}", f"Content-Length: {MIB}", "")
+    long_head = head(f"POST {SCORE}", f"Cookie: {'x' * 65_000}", f"Content-Length: {MIB}")
     assert send(api, [long_head + body])[0] == 200
 
 
@@ -180,6 +197,19 @@ def test_a_header_that_is_logged_with_every_row_cannot_fill_the_memory(api):
 
     refusal(batch(66_000), 413, "names_too_long")
     assert [bool(each["id"]) for each in batch(65_000).json()["predictions"]] == [True] * 2000
+
+
+def test_large_applicants_do_not_fill_the_memory_when_they_are_looked_up(api):
+    model = api.train("loans", **QUICK)["model"]
+    rows = [EXAMPLE_APPLICANT | {"application_id": name, "note": "x" * 500_000} for name in names(60)]
+    logged = api.score_batch(model, "\n".join(map(json.dumps, rows)))[::8]
+    search = f"/v1/models/{model}/predictions"
+    with ThreadPoolExecutor(8) as pool:
+        found = pool.map(lambda each: api.read(f"/v1/predictions/{each['id']}"), logged)
+        assert [len(each["applicant"]["note"]) for each in found] == [500_000] * 8
+        for page in pool.map(lambda _: api.read(search, limit=1000), logged):
+            assert 0 < len(page["items"]) < len(rows)
+            assert page["next_cursor"]
 
 
 def test_a_json_record_past_the_limit_is_refused(api):
@@ -260,6 +290,7 @@ TRAINING = {
     "monotone": ({"monotone": dict.fromkeys(names(2001), "increasing")}, "invalid_request"),
     "special_codes": ({"special_codes": {name: [] for name in names(2001)}}, "invalid_request"),
     "codes of a feature": ({"special_codes": {"income": list(range(21))}}, "invalid_request"),
+    "derived": ({"derived": dict.fromkeys(names(101), "income")}, "invalid_request"),
     "params": ({"params": dict.fromkeys(names(51), 1)}, "invalid_request"),
     "loss_ratio": ({"loss_ratio": 1001}, "invalid_setting"),
     "target_approval_rate": ({"target_approval_rate": 1}, "invalid_setting"),
@@ -277,6 +308,7 @@ TRAINING = {
             ("forest", "trees", 500),
             ("forest", "max_leaves", 2048),
             ("forest", "features_per_node", 2000),
+            ("scorecard", "max_bands", 24),
             ("knn", "k", 1000),
             ("knn", "smoothing", 1000),
             ("knn", "risk_weight", 1),
@@ -292,9 +324,12 @@ def test_a_training_request_past_a_limit_is_refused(api, case):
 
 
 def test_a_body_full_of_faults_is_refused(api):
-    codes = {name: [""] * 20 for name in names(10_000)}
-    for change in ({"special_codes": codes}, {"bad_labels": [[]] * 250_000}, {"features": [1] * 300_000}):
-        refusal(api.post(TRAIN, json={"dataset": "loans", **CREDIT, **change}), 422, "invalid_request")
+    def train(**change):
+        return api.post(TRAIN, json={"dataset": "loans", **CREDIT, **change})
+
+    assert len(refusal(train(special_codes={name: [""] * 20 for name in names(2000)}), 422)["errors"]) == 20
+    assert_names_limit(train(special_codes={name: [""] * 20 for name in names(10_000)}), "50,000")
+    assert_names_limit(train(features=[1] * 50_000), "50,000")
 
 
 def test_a_glob_that_could_backtrack_for_ever_does_not(api):
@@ -303,18 +338,67 @@ def test_a_glob_that_could_backtrack_for_ever_does_not(api):
 
 
 WORDING = {"code": "R1", "text": "Why."}
+RULE, GRADE = {"when": "income < 1", "then": "refer", **WORDING}, {"grade": "A", "below": 1}
+LONG = "x" * 501
+# Each with the limit that the refusal must name.
 POLICIES = {
-    "refer_if_missing": {"refer_if_missing": ["income"] * 2001},
-    "reasons": {"reasons": dict.fromkeys(names(2001), WORDING)},
-    "reason's text": {"reasons": {"income": WORDING | {"text": "x" * 501}}},
-    **{name: {"points": {name: 1_000_001}} for name in ("base_score", "base_odds", "points_to_double")},
+    "refer_if_missing": ({"refer_if_missing": ["income"] * 2001}, "2000"),
+    "reasons": ({"reasons": dict.fromkeys(names(2001), WORDING)}, "2000"),
+    **{
+        f"reason's {field}": ({"reasons": {"income": WORDING | {field: LONG}}}, "500")
+        for field in ("text", "code", "text_if_blank", "code_if_blank", "text_if_special", "code_if_special")
+    },
+    **{
+        name: ({"points": {name: 1_000_001}}, "1,000,000")
+        for name in ("base_score", "base_odds", "points_to_double")
+    },
+    "rules": ({"rules": [RULE | {"code": name} for name in names(101)]}, "100"),
+    **{f"rule's {field}": ({"rules": [RULE | {field: LONG}]}, "500") for field in WORDING},
+    **{
+        f"condition's {name}": ({"rules": [RULE | {"when": when}]}, limit)
+        for name, when, limit in [
+            ("length", f"home = '{'x' * 4000}'", "4,000"),
+            ("brackets", f"{'(' * 21}income < 1{')' * 21}", "20"),
+            ("depth", f"{'NOT ' * 41}income < 1", "40"),
+            ("terms", f"income IN ({','.join('1' * 1001)})", "1,000"),
+            ("name", f"{'x' * 201} < 1", "200"),
+        ]
+    },
+    "grades": ({"grades": [{"grade": f"G{n}", "below": n / 51} for n in range(1, 52)]}, "50"),
+    "grade's name": ({"grades": [GRADE | {"grade": LONG}]}, "500"),
+    "grade's terms": ({"grades": [GRADE | {"terms": dict.fromkeys(names(51), 1)}]}, "50"),
+    "term's name": ({"grades": [GRADE | {"terms": {LONG: 1}}]}, "500"),
+    "term's text": ({"grades": [GRADE | {"terms": {"product": LONG}}]}, "500"),
+    "adjustable": ({"adjustable": names(11)}, "10"),
 }
 
 
 @cases(POLICIES)
 def test_a_policy_past_a_limit_is_refused(api, case):
-    refusal(api.put(ALIAS, json={"version": 1, "policy": case}), 422)
-    refusal(api.post(f"{MODEL}/backtests", json={"policy": case}), 422)
+    policy, limit = case
+    assert_names_limit(api.put(ALIAS, json={"version": 1, "policy": policy}), limit)
+    assert_names_limit(api.patch(ALIAS, json={"policy": policy}), limit)
+    assert_names_limit(api.post(f"{MODEL}/backtests", json={"policy": policy}), limit)
+
+
+NOTE, DECLINE = {"note": "x" * 2001}, {"decision": "decline", "note": "Why.", "reasons": ["Why."]}
+BODIES = {
+    "note on a promotion": (f"PUT {ALIAS}", {"version": 1, **NOTE}, "2000"),
+    "note on a patch": (f"PATCH {ALIAS}", NOTE, "2000"),
+    "note on a rollback": (f"POST {ALIAS}/rollback", {"from_version": 1, **NOTE}, "2000"),
+    "note on a review": (f"POST {REVIEW}", DECLINE | NOTE, "2000"),
+    "review's reasons": (f"POST {REVIEW}", DECLINE | {"reasons": names(5)}, "4"),
+    "review's reason": (f"POST {REVIEW}", DECLINE | {"reasons": [LONG]}, "500"),
+    "review's code": (f"POST {REVIEW}", DECLINE | {"reasons": [WORDING | {"code": LONG}]}, "500"),
+    "supersedes": (f"POST {REVIEW}", DECLINE | {"supersedes": 2**31}, "2147483647"),
+    "retain_days": (f"PATCH {MODEL}", {"retain_days": 36_501}, "36500"),
+}
+
+
+@cases(BODIES)
+def test_a_note_a_review_or_a_retention_period_past_a_limit_is_refused(api, case):
+    route, body, limit = case
+    assert_names_limit(api.request(*route.split(), json=body), limit)
 
 
 TABLE = {"content": "a,b\n1,2\n"}
@@ -338,6 +422,7 @@ PARAMETERS = {
     "header_row": (f"PUT {UPLOAD}?header_row=1001", {"content": "title\n" * 1000 + "a,b\n1,2\n"}),
     "type": (f"PUT {UPLOAD}?{'&'.join(['type=a:text'] * 2001)}", TABLE),
     "missing": (f"PUT {UPLOAD}?{'&'.join(['missing=x'] * 101)}", TABLE),
+    "encoding": (f"PUT {UPLOAD}?encoding={'x' * 41}", TABLE),
     "cursor": (f"GET /v1/datasets?cursor={'x' * 201}", {}),
     **{
         f"limit of {path}": (f"GET {path}?limit=1001", {})
@@ -375,7 +460,7 @@ def test_distances_are_refused_past_a_thousand_records(api):
 
 
 def test_an_answer_lists_only_so_much_of_what_was_wrong(api):
-    strangers = dict.fromkeys(["x" * 100_000, *names(50_000)], 1)
+    strangers = dict.fromkeys(["x" * 100_000, *names(40_000)], 1)
     refused = api.post("/v1/keys", json=strangers)
     assert (len(refusal(refused, 422)["errors"]), len(refused.content) < 10_000) == (20, True)
     assert len(api.score("risk", EXAMPLE_APPLICANT | strangers, dry_run=True)["warnings"]) == 20
@@ -383,16 +468,16 @@ def test_an_answer_lists_only_so_much_of_what_was_wrong(api):
     assert (receipt["unmatched_count"], len(receipt["unmatched"])) == (1001, 1000)
 
 
-@pytest.mark.parametrize("path", [BATCH, pytest.param(OUTCOMES, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("path", [BATCH, INFER, pytest.param(OUTCOMES, marks=pytest.mark.soak)])
 def test_four_heavy_requests_run_and_sixty_four_wait(capped, api, path):
     row = EXAMPLE_APPLICANT | {"application_id": "A1", "outcome": "repaid"}
+    body = json.dumps(tensors()).rjust(4 * MIB).encode() if path == INFER else json.dumps([row])
     with (
         closing(Database(Settings(database_url=capped.database_url))) as database,
         ThreadPoolExecutor(70) as pool,
     ):
         with database.write():
-            replies = [pool.submit(api.post, path, json=[row]) for _ in range(70)]
+            replies = [pool.submit(api.post, path, content=body) for _ in range(70)]
             shed = wait_until(lambda: len(done := [each for each in replies if each.done()]) >= 2 and done)
-        for reply in shed:
-            refusal(reply.result(), 503, "overloaded")
+        assert ["Too many heavy requests" in reply.result().text for reply in shed] == [True, True]
         assert sorted(reply.result().status_code for reply in replies) == [200] * 68 + [503] * 2
