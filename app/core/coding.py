@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from itertools import starmap
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from app.core.banding import quantile_edges
 from app.core.learner import MANY_RARE, Sample
@@ -82,17 +83,26 @@ class ValueMap(NamedTuple):
 
 
 def row_mapper(maps: Sequence[ValueMap]) -> Callable[[Row], list[int]]:
-    parts = [(at, known, edges, list(results)) for at, known, edges, results in maps]
+    """The function that gives a row's result under each of the maps.
 
-    def map_row(row: Sequence[Any]) -> list[int]:
-        return [
-            known[value]
-            if (value := row[at]) in known
-            else results[bisect_left(edges, value) if edges else 0]
-            for at, known, edges, results in parts
-        ]
+    It is compiled, with one expression for each map, since a loop over them takes twice as long.
+    Its source holds only positions and generated names, never anything from a model or an applicant.
+    """
+    constants: dict[str, Any] = {"bisect_left": bisect_left}
 
-    return map_row
+    def named(constant: object) -> str:
+        constants[name := f"constant_{len(constants)}"] = constant
+        return name
+
+    def look_up(position: int, known: Mapping[Value, int], edges: Any, results: Sequence[int]) -> str:
+        if not edges:
+            return f"{named(known)}.get(row[{position:d}], {named(results[0])})"
+        is_known = "is None" if known.keys() == {None} else f"in {named(known)}"
+        by_band = f"{named(list(results))}[bisect_left({named(edges)}, value)]"
+        return f"{named(known)}[value] if (value := row[{position:d}]) {is_known} else {by_band}"
+
+    source = f"lambda row: [{', '.join(starmap(look_up, maps))}]"
+    return cast(Callable[[Row], list[int]], eval(source, constants))
 
 
 def row_coder(coders: Sequence[Coder]) -> Callable[[Row], list[int]]:

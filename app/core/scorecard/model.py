@@ -1,8 +1,8 @@
 """A fitted scorecard. The probability follows from the whole points, so the two cannot disagree."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
-from functools import lru_cache
+from functools import cached_property
 from math import fsum
 from typing import Any
 
@@ -12,6 +12,7 @@ from app.core.explanation import Explanation, PointsEarned
 from app.core.impacts import MAX_REASONS
 from app.core.learner import BAD, DEFAULT_SCALE, Estimate, Params
 from app.core.logistic import logistic
+from app.core.memo import Memo
 from app.core.scorecard import points_table
 from app.core.scorecard.bands import Characteristic
 from app.core.table import Row, Value
@@ -19,15 +20,17 @@ from app.core.table import Row, Value
 # On a scale where a total can end in a half, this makes the score round up, and never by chance.
 ROUNDING_NUDGE = 1e-7
 
+# A feature's position, what one of its bands loses times the number of ranks, and whether most lose more.
+_Loss = tuple[int, int, bool]
+
 
 def log_odds_of(points: float) -> float:
     """The log-odds of a bad loan at this score on the default scale."""
     return (DEFAULT_SCALE.offset - points - ROUNDING_NUDGE) / DEFAULT_SCALE.factor
 
 
-@lru_cache(maxsize=4096)
-def _estimate_at(points: int) -> Estimate:
-    probability = logistic(log_odds_of(points))
+def _estimate_at(log_odds: float) -> Estimate:
+    probability = logistic(log_odds)
     return Estimate((1 - probability, probability))
 
 
@@ -37,35 +40,41 @@ class Scorecard:
         self.base_points = base_points
         self.characteristics = characteristics
         self._used = {at: each for at, each in enumerate(characteristics) if each.matters}
-        self._positions = list(self._used)
-        self._usual_losses = [each.usual_loss for each in self._used.values()]
-        self._band_numbers = row_mapper(
-            [_value_map(at, each, range(len(each.bands))) for at, each in self._used.items()]
-        )
         # Scoring takes the points lost from the best total, so one look-up serves the reasons too.
-        self._best_total = base_points + sum(each.best_points for each in characteristics)
-        self._points_lost = row_mapper(
-            [
-                _value_map(at, each, [each.best_points - band.points for band in each.bands])
-                for at, each in self._used.items()
-            ]
+        best_total = base_points + sum(each.best_points for each in characteristics)
+        # A loss is packed with its feature's rank, so that one sort puts the first of equal losses on top.
+        ranks = len(self._used) or 1
+        self._losses: dict[int, _Loss] = {}
+        maps = []
+        for rank, (at, each) in enumerate(reversed(self._used.items())):
+            best, usual, packed = each.best_points, each.usual_loss, []
+            for band in each.bands:
+                lost = best - band.points
+                packed.append(lost * ranks + rank)
+                self._losses[packed[-1]] = (at, lost * ranks, lost < usual)
+            maps.append(_value_map(at, each, packed))
+        self._packed_losses = row_mapper(maps)
+        # Both go by the sum of a row's packed losses.
+        all_ranks = sum(range(ranks))
+        self._log_odds = log_odds = Memo[int, float](
+            lambda packed: log_odds_of(best_total - (packed - all_ranks) // ranks)
         )
+        self._estimates = Memo[int, Estimate](lambda packed: _estimate_at(log_odds[packed]))
 
     def estimate(self, row: Row, reasons_from: float = 2.0) -> Estimate:
-        lost = self._points_lost(row)
-        total = self._best_total - sum(lost)
-        estimate = _estimate_at(total)
+        packed = self._packed_losses(row)
+        estimate = self._estimates[all_lost := sum(packed)]
         probability = estimate.probabilities[BAD]
         if probability < reasons_from:
             return estimate
         impacts: list[tuple[int, float]] = []
-        for most in sorted(lost, reverse=True)[:MAX_REASONS]:
-            at = lost.index(most)
+        packed.sort(reverse=True)
+        for largest in packed[:MAX_REASONS]:
+            at, lost, is_below_usual = self._losses[largest]
             # To lose less than most people do is no further reason: "too low" would be said of a good value.
-            if most <= 0 or (impacts and most < self._usual_losses[at]):
+            if lost <= 0 or (impacts and is_below_usual):
                 break
-            lost[at] = 0  # so that an equal loss finds the next feature
-            impacts.append((self._positions[at], probability - _estimate_at(total + most).probabilities[BAD]))
+            impacts.append((at, probability - self._estimates[all_lost - lost].probabilities[BAD]))
         return Estimate(estimate.probabilities, tuple(impacts))
 
     def estimate_all(self, rows: Iterable[Row], reasons_from: float = 2.0) -> list[Estimate]:
@@ -73,7 +82,11 @@ class Scorecard:
 
     def log_odds(self, rows: Iterable[Row]) -> list[float]:
         """Of a bad loan, for each row."""
-        return [log_odds_of(self._best_total - sum(lost)) for lost in map(self._points_lost, rows)]
+        return self._log_odds.of_all(map(sum, map(self._packed_losses, rows)))
+
+    @cached_property
+    def _band_numbers(self) -> Callable[[Row], list[int]]:
+        return row_mapper([_value_map(at, each, range(len(each.bands))) for at, each in self._used.items()])
 
     def features_used(self, row: Row) -> Collection[int]:
         return self._used.keys()
