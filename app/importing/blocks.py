@@ -7,7 +7,7 @@ from typing import Any
 
 from app.importing.spool import BYTES_PER_CELL, Spool
 
-# Long rows make a block shorter: it ends with the row that brings it to this length.
+# Long rows make a block shorter: it ends with the row, or the run of rows, that brings it to this length.
 CHARACTERS_PER_BLOCK = 2**21
 
 

@@ -8,6 +8,7 @@ from itertools import accumulate, repeat
 from typing import Any, TypeVar
 
 from app.importing.blocks import CHARACTERS_PER_BLOCK, JsonBlock, TableBlock
+from app.importing.source import Source
 
 B = TypeVar("B", TableBlock, JsonBlock)
 
@@ -27,13 +28,14 @@ class ColumnChunk:
     """`size` consecutive rows. `columns` has the cells as they were sent, for each of `names`.
 
     `irregular` has, by position, the rows that do not fit the names: broken ones, and JSON records with
-    other keys. Their cells in `columns` mean nothing.
+    other keys. Their cells in `columns` mean nothing. `is_text` promises that every cell is a text.
     """
 
     size: int
     names: tuple[str, ...]
     columns: list[Sequence[Any]]
     irregular: dict[int, RawRecord]
+    is_text: bool = False
 
     def record(self, position: int) -> RawRecord:
         if position in self.irregular:
@@ -49,9 +51,9 @@ class ColumnChunk:
 
 
 def table_chunks(
-    blocks: Iterable[TableBlock], size: int, left_out: Collection[str], accepts_short: bool
+    blocks: Iterable[TableBlock], size: int, left_out: Collection[str], source: Source
 ) -> Iterator[ColumnChunk]:
-    """`left_out` names the columns to drop. A short record is a broken one unless `accepts_short`."""
+    """`left_out` names the columns to drop. A short record is broken, unless that is the file's habit."""
     for parts in _parts_of_chunks(blocks, size):
         names = tuple(name for name in parts[0][0].columns if name not in left_out)
         columns: list[Any] = [[] for _ in names]
@@ -60,11 +62,11 @@ def table_chunks(
         for block, start, stop in parts:
             for name, cells in zip(names, columns, strict=True):
                 cells += block.columns[name][start:stop]
-            faults = block.broken if accepts_short else block.broken | block.short
+            faults = block.broken if source.omits_trailing_blanks else block.broken | block.short
             for position in filter(faults.__contains__, range(start, stop) if faults else ()):
                 irregular[count + position - start] = BrokenRow(faults[position])
             count += stop - start
-        yield ColumnChunk(count, names, columns, irregular)
+        yield ColumnChunk(count, names, columns, irregular, source.is_text)
 
 
 def json_chunks(blocks: Iterable[JsonBlock], size: int) -> Iterator[ColumnChunk]:

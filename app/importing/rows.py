@@ -41,7 +41,7 @@ class Rows:
         blocks = (fetch() for fetch in self._blocks)
         if isinstance(self._source, JsonSource):
             return json_chunks(blocks, size)
-        return table_chunks(blocks, size, self._left_out, self._source.omits_trailing_blanks)
+        return table_chunks(blocks, size, self._left_out, self._source)
 
     def chunks(self, size: int) -> Iterator[list[RawRecord]]:
         """The same, with a dictionary for each row."""

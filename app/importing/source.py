@@ -35,6 +35,10 @@ class Source(Protocol):
         """Whether a bare number in a column of dates counts from 1904, as in some workbooks."""
 
     @property
+    def is_text(self) -> bool:
+        """Whether this kind of file has no cells but texts."""
+
+    @property
     def header_line(self) -> int: ...
 
     @property

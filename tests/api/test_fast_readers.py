@@ -47,7 +47,9 @@ ODD = [
     [1],
 ]
 CHANGES = st.dictionaries(
-    st.sampled_from([*USUAL, "loan_id", "Income", "other"]), st.sampled_from([ABSENT, *ODD]), max_size=2
+    st.sampled_from([*USUAL, "loan_id", "Income", "other", 'a "b"']),
+    st.sampled_from([ABSENT, *ODD]),
+    max_size=2,
 )
 APPLICANTS = CHANGES.map(
     lambda change: {name: cell for name, cell in (USUAL | change).items() if cell is not ABSENT}

@@ -33,15 +33,16 @@ class ColumnValues(NamedTuple):
     errors: dict[int, BadValueError]
 
 
-def python_floats(cells: Sequence[str]) -> list[Value]:
-    return [float(cell) + 0.0 if cell else None for cell in cells]  # adding 0.0 makes 0.0 of -0.0
+def python_floats(joined: str) -> list[Value]:
+    """The values of plain numbers and blanks that are joined by commas."""
+    return [float(cell) + 0.0 if cell else None for cell in joined.split(",")]  # adding 0.0 makes 0.0 of -0.0
 
 
 def read_column(
     cells: Sequence[Any],
     format: ColumnFormat,
     cache: dict[Any, Value] | None = None,
-    floats: Callable[[Sequence[str]], list[Value]] = python_floats,
+    floats: Callable[[str], list[Value]] = python_floats,
 ) -> ColumnValues:
     """A caller that reads one column in slices may keep `cache` between them, and bounds its size."""
     if cache:
@@ -49,8 +50,8 @@ def read_column(
             return ColumnValues(list(map(cache.__getitem__, cells)), {})
     if format.type == "number" and not format.has_missing_codes:
         with suppress(TypeError, ValueError):
-            if _are_plain_numbers(cells, format):
-                return ColumnValues(floats(cells), {})
+            if _are_plain_numbers(joined := ",".join(cells), len(cells), format):
+                return ColumnValues(floats(joined), {})
     try:
         distinct = set(cells)
     except TypeError:  # a list or an object among them
@@ -89,11 +90,11 @@ def _read_each(cells: Sequence[Any], format: ColumnFormat) -> ColumnValues:
     return ColumnValues(values, errors)
 
 
-def _are_plain_numbers(cells: Sequence[str], format: ColumnFormat) -> bool:
-    """Whether all cells are short texts of nothing but digits, minus signs and decimal points."""
-    text = SEPARATOR.join(cells)
-    ones = text.encode().translate(_PLAIN_AS_ONES)
-    return not (ones.translate(None, b"1\0") or _TOO_LONG in ones or (format.decimal != "." and "." in text))
+def _are_plain_numbers(joined: str, cells: int, format: ColumnFormat) -> bool:
+    """Whether all the joined cells are short texts of nothing but digits, minus signs and decimal points."""
+    ones = joined.encode().translate(_PLAIN_AS_ONES)
+    only_commas_between = cells > 0 and ones.translate(None, b"1") == b"," * (cells - 1)
+    return only_commas_between and _TOO_LONG not in ones and (format.decimal == "." or "." not in joined)
 
 
 def _numbers_by_shape(texts: list[str], format: ColumnFormat) -> Iterable[tuple[str, float]]:

@@ -19,9 +19,12 @@ def read_column(
     return values.read_column(cells, format, cache, _json_floats)
 
 
-def _json_floats(cells: Sequence[str]) -> list[Any]:
-    text = ",".join(cells) if all(cells) else ",".join([cell or "null" for cell in cells])
-    if "-0" not in text:  # it would give -0.0
+def _json_floats(joined: str) -> list[Any]:
+    if "-" not in joined or "-0" not in joined:  # it would give -0.0
+        with suppress(msgspec.DecodeError):
+            return _FLOATS.decode(f"[{joined or 'null'}]")
+        # Blanks become null: twice, as two in a row share a comma.
+        text = f",{joined},".replace(",,", ",null,").replace(",,", ",null,")
         with suppress(msgspec.DecodeError):  # JSON has no 007 and no .5
-            return _FLOATS.decode(f"[{text}]")
-    return python_floats(cells)
+            return _FLOATS.decode(f"[{text[1:-1]}]")
+    return python_floats(joined)

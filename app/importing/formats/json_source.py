@@ -27,7 +27,7 @@ class JsonSource:
     decimal = "."
     unnamed: frozenset[str] = frozenset()
     header_line = 1
-    counts_days_from_1904 = False
+    counts_days_from_1904 = is_text = False
     omits_trailing_blanks = False
 
     def __init__(self, first: str, rest: Iterator[str], limits: Limits) -> None:

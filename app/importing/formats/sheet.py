@@ -1,8 +1,8 @@
 """Rows of cells as a text file or a workbook holds them, before the table in them is found."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from app.core.values import fold
 from app.core.values.dates import parse_date
@@ -11,6 +11,14 @@ from app.core.values.numbers import parse_number
 from app.importing.source import NumberedRow
 
 Kind = Literal["blank", "missing", "number", "date", "word"]
+
+
+class Run(NamedTuple):
+    """Consecutive lines that are each one row of the same width: their numbers, lengths and cells."""
+
+    lines: Sequence[int]
+    lengths: Sequence[int]
+    columns: Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,8 @@ class Sheet:
     counts_days_from_1904: bool = False
     # Lines start with a quoted field, as they do where R writes row names.
     starts_quoted: bool = False
+    # Given a width and a limit, takes up to that many of the next `rows` at once, if they make a run.
+    take_run: Callable[[int, int], Run | None] = lambda fields, max_rows: None
 
     @property
     def place(self) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from app.core.values import fold
 from app.core.values.numbers import parse_number
 from app.importing.formats.sheet import cells_at, filled, is_filled, kind_of
+from app.importing.table.gathering import Gathering
 from app.importing.table.header import CellRows
 from app.importing.table.layout import TableLayout
 
@@ -29,8 +30,8 @@ _NOTE = re.compile(
     rf"#+ .*|\*.* .*|page \d+.*|end of .*|{_COUNT}"
     r"|(?:report )?(?:generated|printed|exported|created|prepared|source|notes?)[: ].*|[^:]*[^\W\d]:(?: .*)?"
 )
-STARTS = {"", "tot", "sub", "gra", "sum", "ges", "zwi", "ave", "mea", "cou", "---", "===", "___", "***"}
-ENDS = (":", "total", "totals")
+_STARTS = {"", "tot", "sub", "gra", "sum", "ges", "zwi", "ave", "mea", "cou", "---", "===", "___", "***"}
+_ENDS = (":", "total", "totals")
 # Adding up a column is slow, so a file gets only so many such checks.
 _MAX_SUMS = 50
 
@@ -43,28 +44,26 @@ class NonRecordFinder:
         self._titles = {_filled_keys(title) for title in layout.titles}
         self._sample = [row for _, row in layout.first_rows]
         self._width = len(self._header)
-        self._last_block: list[Any] = []
+        self._last_block = Gathering(layout.names)
         self._passed = self._last_total = 0
         self._sums_left = _MAX_SUMS
-        # A non-record has one of these two cells blank, or its lead is in `labels` or fits STARTS or ENDS.
+        # A non-record has one of these two cells blank, or its lead `is_doubtful`.
         self.lead, self.second = (filled(layout.header) * 2)[:2]
-        self.labels = {_label(row) for row in (layout.header, *layout.titles)}
+        self._labels = {_label(row) for row in (layout.header, *layout.titles)}
 
-    def passed(self, records: list[Any]) -> None:
+    def is_doubtful(self, cell: str) -> bool:
+        """Whether a row that starts so deserves a closer look. This runs on every row."""
+        label = cell.strip().lower()
+        return label in self._labels or label[:3] in _STARTS or label.endswith(_ENDS)
+
+    def passed(self, records: Gathering) -> None:
         self._last_block = records
-        self._passed += len(records)
+        self._passed += len(records.lines)
 
-    def reason(self, row: Sequence[Any], records: list[Any]) -> str | None:
+    def reason(self, row: Sequence[Any], records: Gathering) -> str | None:
         """Why the row is no record, if it is none. `records` are those since the last `passed`."""
-        label = _label(row)
         lacks_lead = self.lead < len(row) and row[self.lead] == "" and self.lead in self._usually_filled
-        if not (
-            label in self.labels
-            or label[:3] in STARTS
-            or label.endswith(ENDS)
-            or lacks_lead
-            or len(row) - row.count("") <= 2
-        ):
+        if not (self.is_doubtful(_label(row)) or lacks_lead or len(row) - row.count("") <= 2):
             return None
         cell_keys = _filled_keys(row) or ("",)
         if cell_keys == self._header:
@@ -78,7 +77,7 @@ class NonRecordFinder:
             return "total"
         return "note" if self._is_note(row, cell_keys) else None
 
-    def _is_total(self, row: Sequence[Any], label: str, lacks_lead: bool, records: list[Any]) -> bool:
+    def _is_total(self, row: Sequence[Any], label: str, lacks_lead: bool, records: Gathering) -> bool:
         """Whether the row is a total. A label is not enough, as a borrower or a category may have it."""
         has_word = _TOTAL_WORD.fullmatch(label) is not None
         if not (has_word or lacks_lead) or label in self._category_labels:
@@ -99,7 +98,7 @@ class NonRecordFinder:
             self._category_labels.add(label)
         return False
 
-    def _adds_up(self, row: Sequence[Any], figures: list[int], records: list[Any], has_label: bool) -> bool:
+    def _adds_up(self, row: Sequence[Any], figures: list[int], records: Gathering, has_label: bool) -> bool:
         """Whether at least half the figures are the sum of their column, or of its last section."""
         self._sums_left -= 1
         # Flags and small counts add up by chance.
@@ -107,12 +106,17 @@ class NonRecordFinder:
             abs(_amount(row[at], mark)) >= 10 for at, mark in product(figures, ".,")
         ):
             return False
-        above = self._last_block + records
-        forgotten = self._passed - len(self._last_block)
+        above = self._last_block.columns(), records.columns()
+        forgotten = self._passed - len(self._last_block.lines)
 
         def is_sum(position: int, mark: str) -> bool:
             total = _amount(row[position], mark)
-            amounts = [_amount(cell, mark) for record in above for cell in record[position : position + 1]]
+            amounts = [
+                _amount(cell, mark)
+                for block in above
+                for cells in block[position : position + 1]
+                for cell in cells
+            ]
             return (forgotten > 0 and has_label and total >= sum(amounts) > 0) or any(
                 len(part) - part.count(0.0) > 1 and math.isclose(total, sum(part), abs_tol=0.011)
                 for part in (amounts, amounts[max(self._last_total - forgotten, 0) :])
@@ -121,8 +125,8 @@ class NonRecordFinder:
         sums = sum(is_sum(position, ".") or is_sum(position, ",") for position in figures)
         return 2 * sums >= len(figures) + (not has_label)
 
-    def _count(self, records: list[Any]) -> int:
-        return self._passed + len(records)
+    def _count(self, records: Gathering) -> int:
+        return self._passed + len(records.lines)
 
     def _is_note(self, row: Sequence[Any], cell_keys: tuple[str, ...]) -> bool:
         text = cell_keys[0]

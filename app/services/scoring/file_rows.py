@@ -5,14 +5,18 @@ warnings and faults.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from itertools import compress, count, repeat
 from typing import Any
 
 import orjson
+from msgspec import Struct, defstruct
 from msgspec.json import encode
 
 from app import importing
 from app.core.learner import Progress
+from app.core.memo import Memo
 from app.core.serving.checking import InputWarning
 from app.core.serving.inputs import InputField
 from app.core.table import Value
@@ -86,8 +90,11 @@ class RowReader:
             list(cells[id_field]) if id_field else [None] * chunk.size,
             rows,
             warnings,
-            list(map(encode, chunk.records())) if for_the_log else [b""] * chunk.size,
+            _as_json(chunk) if for_the_log else [b""] * chunk.size,
+            formats=self._formats,
         )
+        if not unusual:
+            return whole
         applicants, start = Applicants(formats=self._formats), 0
         for at in sorted(unusual):
             applicants.extend(whole, slice(start, at))
@@ -119,24 +126,41 @@ class RowReader:
             values, errors = importing.read_column(cells, self._binder.formats[field.name])
             unusual.update(errors, _outside_range(values, field))
             return values
-        readings: dict[str, Value] = {}
         doubted = set()
-        for cell in set(cells):
+
+        def read_cell(cell: str) -> Value:
             warnings: list[InputWarning] = []
-            try:
-                readings[cell] = check(cell, warnings)
-                if warnings:
-                    doubted.add(cell)
-            except BadValueError:
-                doubted.add(cell)
+            with suppress(BadValueError):
+                value = check(cell, warnings)
+                if not warnings:
+                    return value
+            doubted.add(cell)
+            return None
+
+        values = Memo(read_cell).of_all(cells)
         if doubted:
             unusual.update(compress(count(), map(doubted.__contains__, cells)))
-        return list(map(readings.get, cells))
+        return values
 
 
 def _is_text(chunk: ColumnChunk) -> bool:
-    """Only JSON has other cells, which may nest or pass for one another, as true does for 1."""
-    return all(set(map(type, cells)) == {str} for cells in chunk.columns)
+    """Other cells may nest, or pass for one another, as true does for 1."""
+    return chunk.is_text or all(set(map(type, cells)) == {str} for cells in chunk.columns)
+
+
+def _as_json(chunk: ColumnChunk) -> list[Any]:
+    """Each row as an object. A struct is made and encoded in a third of the time that a dictionary takes."""
+    struct = _struct_with(chunk.names)
+    return list(map(encode, map(struct, *chunk.columns) if struct else chunk.records()))
+
+
+@lru_cache(maxsize=16)
+def _struct_with(names: tuple[str, ...]) -> type[Struct] | None:
+    fields = {f"field_{at}": name for at, name in enumerate(names)}
+    try:
+        return defstruct("Record", list(fields), rename=fields, gc=False) if names else None
+    except ValueError:  # a name that JSON has to escape
+        return None
 
 
 def _outside_range(values: Sequence[Any], field: InputField) -> list[int]:
