@@ -14,6 +14,8 @@ from app.importing.spool import Spool, Spooled
 
 # A longer text is known by its SHA-256, which has this many digits.
 _MAX_KEY_LENGTH = 64
+# In all columns together.
+_MAX_VALUES_IN_MEMORY = 500_000
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,10 @@ def value_key(column_type: ColumnType, value: Any) -> Any:
 
 
 def count_values(column_type: ColumnType, values: Iterable[Value]) -> ValueCounts:
-    counts: Counter[Any] = Counter(values)
+    return _by_key(column_type, Counter(values))
+
+
+def _by_key(column_type: ColumnType, counts: Counter[Any]) -> ValueCounts:
     missing = counts.pop(None, 0)
     if column_type == "category" or (
         column_type != "number" and max(map(len, counts), default=0) > _MAX_KEY_LENGTH
@@ -59,15 +64,20 @@ def count_values(column_type: ColumnType, values: Iterable[Value]) -> ValueCount
 
 
 def count_columns(types: Sequence[ColumnType], chunks: Iterable[Sequence[Row]]) -> Iterator[ValueCounts]:
-    """`count_values` for each column of typed rows. One column is in memory at a time."""
+    """`count_values` for each column of typed rows. Those with many values are counted one at a time."""
     with ExitStack() as cleanup:
-        spool = Spool(cleanup)
-        columns: list[list[Spooled]] = [[] for _ in types]
+        spool, room = Spool(cleanup), _MAX_VALUES_IN_MEMORY // len(types)
+        columns: list[tuple[Counter[Any], list[Spooled]]] = [(Counter(), []) for _ in types]
         for chunk in filter(None, chunks):
-            for pieces, values in zip(columns, zip(*chunk, strict=True), strict=True):
-                pieces.append(spool.put(values, len(values)))
-        for column_type, pieces in zip(types, columns, strict=True):
-            yield count_values(column_type, chain.from_iterable(fetch() for fetch in pieces))
+            for (counts, uncounted), values in zip(columns, zip(*chunk, strict=True), strict=True):
+                if len(counts) < room:
+                    counts.update(values)
+                else:
+                    uncounted.append(spool.put(values, len(values)))
+        for column_type in types:
+            counts, uncounted = columns.pop(0)
+            counts.update(chain.from_iterable(fetch() for fetch in uncounted))
+            yield _by_key(column_type, counts)
 
 
 def describe(name: str, format: ColumnFormat, values: ValueCounts) -> ColumnInfo:
