@@ -17,7 +17,6 @@ from app.services.jobs import housekeeping, queue, runner
 from app.services.jobs.queue import Attempt, LeaseLostError
 from app.services.predictions import gauges
 from app.store.database import Database
-from app.store.purging import purge
 
 _POLL_SECONDS = 0.05
 _RENEW_SECONDS = 0.4
@@ -34,7 +33,7 @@ def work(database: Database) -> None:
     processes.prepare_tasks(__name__, *database.driver_modules)
     threading.Thread(target=_keep_tidy, args=(database,), daemon=True).start()
     chores = [
-        _Chore(_GROWTH_SECONDS, housekeeping.FileGrowth().has_settled, purge),
+        _Chore(_GROWTH_SECONDS, housekeeping.FileGrowth().has_settled, housekeeping.purge_ahead),
         _Chore(_INDEX_SECONDS, index.is_behind, index.catch_up_all),
         _Chore(_RETENTION_SECONDS, retention.is_due, retention.remove_expired),
         _Chore(gauges.CHECK_SECONDS, gauges.is_due, gauges.refresh),

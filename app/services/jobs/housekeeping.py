@@ -1,14 +1,17 @@
 """Removes what has expired, and what a crash left half removed."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 from sqlalchemy import Table, delete, select
 
+from app.errors import UnavailableError
 from app.services.datasets import catalogue
 from app.services.models import artifacts
 from app.services.predictions import referrals
 from app.store import tables
 from app.store.database import Database
+from app.store.purging import purge
 from app.store.tables import idempotency_keys, jobs, sessions
 from app.store.types import now
 
@@ -35,6 +38,12 @@ class FileGrowth:
         if is_due:
             self._last_purged = size
         return is_due
+
+
+def purge_ahead(database: Database) -> None:
+    """Nothing depends on this purge, so a long read may stop it."""
+    with suppress(UnavailableError):
+        purge(database)
 
 
 def tidy(database: Database) -> None:
