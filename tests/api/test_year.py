@@ -6,6 +6,7 @@ from app.demo import loan_book
 from tests.harness.client import CREDIT
 
 YEAR = datetime.now(UTC).year + 1
+FEATURES = set(loan_book.FEATURES) - {"region"}  # which is left out as a location
 
 
 def applications(month):
@@ -22,14 +23,15 @@ def test_a_year_in_service(start, calendar):
     server = start()
     api, scorer = server.api, server.client_with_role("scorer")
     api.upload(list(loan_book.loans(3000)), "history", id_column="loan_id")
-    api.train("history", "risk", **CREDIT, date_column="issued")
-    answers = []
+    api.train("history", "risk", **CREDIT, algorithm="scorecard", date_column="issued")
+    answers, loans = [], 0
     for month in range(1, 12):
         calendar.go_to(datetime(YEAR, month, 15, tzinfo=UTC))
         rows = applications(month)
         outcomes = {row["loan_id"]: row.pop("status") for row in rows}
         answers += scorer.score_batch("risk", rows)
-        assert scorer.report_outcomes("risk", outcomes)["recorded"] == 500
+        made = [each["application_id"] for each in answers[-500:] if each["decision"] == "approve"]
+        loans += scorer.report_outcomes("risk", {each: outcomes[each] for each in made})["recorded"]
 
     monitoring = api.read("/v1/models/risk/monitoring")
     flagged = {
@@ -39,16 +41,18 @@ def test_a_year_in_service(start, calendar):
     assert flagged == {f"{YEAR}-{month:02}": ["debt_ratio"] * (month > 6) for month in range(1, 12)}
     recent = api.read("/v1/models/risk/monitoring", since=f"{YEAR}-07-01")
     statuses = {each["feature"]: each["psi_status"] for each in recent["features"]}
-    assert statuses == dict.fromkeys(loan_book.FEATURES, "stable") | {"debt_ratio": "major_shift"}
-    assert (monitoring["outcomes"]["count"], monitoring["outcomes"]["auc"] > 0.7) == (5500, True)
+    assert statuses == dict.fromkeys(FEATURES, "stable") | {"debt_ratio": "major_shift"}
+    assert {alarm["feature"] for alarm in monitoring["alarms"]} - {None} == {"debt_ratio"}
+    assert (monitoring["outcomes"]["count"], monitoring["outcomes"]["auc_status"]) == (loans, "as_expected")
 
     calendar.go_to(datetime(YEAR, 12, 1, tzinfo=UTC))
     dataset = api.ok("POST", "/v1/models/risk/datasets", json={"name": "year", "include_original": True})
-    assert (dataset["rows"], [each["missing"] for each in dataset["columns"][:2]]) == (8500, [0, 0])
-    assert api.train("year", "risk", **CREDIT, date_column="issued")["version"] == 2
+    assert (dataset["rows"], [each["missing"] for each in dataset["columns"][:2]]) == (3000 + loans, [0, 0])
+    assert api.train("year", "risk", **CREDIT, algorithm="scorecard", date_column="issued")["version"] == 2
     backtest = api.ok("POST", "/v1/models/risk/backtests", json={"version": 2})
     assert (backtest["applications"], backtest["unscorable"]) == (5500, 0)
-    assert min(backtest["swap_in"]["outcomes"], backtest["swap_out"]["outcomes"]) > 0
+    assert min(backtest["swap_in"]["count"], backtest["swap_out"]["count"]) > 0
+    assert (backtest["seen_in_training"], backtest["challenger"]["auc"]) == (loans, None)
 
     api.promote("risk", 2)
     assert scorer.score("risk", rows[0])["version"] == 2

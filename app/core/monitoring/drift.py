@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.core import evaluation
+from app.core.algorithms import ALGORITHMS, Algorithm
 from app.core.evaluation import PsiStatus, Tally, share
 from app.core.monitoring.counting import Counts
 from app.core.monitoring.performance import Performance, performance
@@ -20,11 +21,15 @@ from app.core.monitoring.significance import (
 from app.core.serving.features import Feature
 from app.core.serving.model import Profile
 
+# Half the PSI at which a shift is moderate, as bands hide some of it.
+_MIN_JOINT_SHIFT = 0.05
+
 
 @dataclass(frozen=True)
 class Baseline:
     """What a version's predictions are compared with."""
 
+    algorithm: Algorithm
     profile: Profile
     applicants: Population
     # The validation loans, by score.
@@ -71,14 +76,26 @@ def figures(counts: Counts, baseline: Baseline) -> Figures:
     profile, usual, decided = baseline.profile, baseline.applicants, counts.cutoffs.total()
     logged = Population.in_log(profile, counts)
     features = list(map(_feature_drift, profile.features, usual.features, logged.features))
+    expected_approval_rate, approval_status = _approvals(counts, usual)
+    score_psi, score_status = _stability(usual.score_bands, logged.score_bands)
+    if ALGORITHMS[baseline.algorithm].remembers_records:
+        # Its baseline scores come from the models that validation fitted, which differ from it. Scores move
+        # no further than the features together do, so a move that these cannot explain shows only that.
+        moved = _joint_shift(profile, usual, logged)
+        if score_status != "stable" and moved < _MIN_JOINT_SHIFT:
+            score_status = "too_little_data"
+        if approval_status != "as_expected" and not moved:
+            approval_status = "too_little_data"
     return Figures(
         counts.total,
         share(counts.decided("approve"), decided),
         share(counts.decided("refer"), decided),
         share(counts.decided("decline"), decided),
         share(counts.stopped_by_rules, decided),
-        *_approvals(counts, usual),
-        *_stability(usual.score_bands, logged.score_bands),
+        expected_approval_rate,
+        approval_status,
+        score_psi,
+        score_status,
         {drift.feature: drift.psi for drift in features},
         features,
         baseline.judge_outcomes(counts),
@@ -96,20 +113,30 @@ def _approvals(counts: Counts, usual: Population) -> tuple[float | None, Level]:
     return expected * (approved / by_score if by_score else 1), status
 
 
+def _joint_shift(profile: Profile, usual: Population, logged: Population) -> float:
+    """The sum of the PSIs of the features that have moved by more than chance, however little."""
+    pairs = [
+        (_compared(feature, before), _compared(feature, after))
+        for feature, before, after in zip(profile.features, usual.features, logged.features, strict=True)
+    ]
+    return sum(evaluation.psi(*pair) or 0 for pair in pairs if standard_errors_apart(*pair) > ERRORS)
+
+
+def _compared(feature: Feature, counts: FeatureCounts) -> list[int]:
+    """A feature that a caller need not send is compared only where it was sent."""
+    return [*counts.bands, counts.blanks * feature.required]
+
+
 def _feature_drift(feature: Feature, usual: FeatureCounts, logged: FeatureCounts) -> FeatureDrift:
     def level(count: int, usual_count: int) -> Level:
         return share_level(count, logged.total, usual_count / usual.total, usual.total, ERRORS_FOR_A_FEATURE)
 
     missing_status, unseen_status = level(logged.blanks, usual.blanks), level(logged.unseen, usual.unseen)
-    if feature.required:
-        stability = _stability([*usual.bands, usual.blanks], [*logged.bands, logged.blanks])
-    else:
-        # A caller need not send it, so only the values that were sent are compared.
-        stability = _stability(usual.bands, logged.bands)
-        missing_status = "too_little_data" if missing_status == "too_little_data" else "as_expected"
+    if not feature.required and missing_status != "too_little_data":
+        missing_status = "as_expected"
     return FeatureDrift(
         feature.name,
-        *stability,
+        *_stability(_compared(feature, usual), _compared(feature, logged)),
         share(logged.blanks, logged.total),
         feature.blanks / (feature.blanks + sum(feature.counts)),
         missing_status,

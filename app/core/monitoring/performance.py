@@ -147,7 +147,7 @@ def _judge_bad_rate(
     size = _effective_size([(each.weight, each.good + each.bad) for each in alike])
     common = (bad + expected * size) / (loans + size)
     error = sqrt(common * (1 - common) * (1 / loans + 1 / size))
-    margin = max(_MIN_BAD_RATE_RATIO * expected, ERRORS * error)
+    margin = _MIN_BAD_RATE_RATIO * expected + ERRORS * error
     if abs(bad / loans - expected) <= margin:
         return expected, "as_expected"
     if bad / loans < expected:

@@ -47,6 +47,10 @@ class Population:
         score_bands = _in_bands(counts.places[traces.SCORE_BAND], len(profile.score_bands.counts))
         return cls(score_bands, features, score_quantiles)
 
+    def has_bands_of(self, profile: Profile) -> bool:
+        pairs = zip(self.features, profile.features, strict=True)
+        return all(len(own.bands) == len(feature.counts) + 1 for own, feature in pairs)
+
 
 def _rare_categories(feature: Feature) -> int:
     """New categories come about as often as training met one only once (Good and Turing): at most this."""

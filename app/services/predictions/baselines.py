@@ -36,7 +36,8 @@ def load(database: Database, version: VersionRow) -> tuple[Baseline, bool]:
     logged = _logged_applicants(database, version, profile)
     held_out = profile.held_out or _from_report(database, version)
     applicants = logged or Population.in_training(profile)
-    return Baseline(profile, applicants, held_out, validation.auc if validation else None), bool(logged)
+    auc = validation.auc if validation else None
+    return Baseline(version.request["algorithm"], profile, applicants, held_out, auc), bool(logged)
 
 
 def source_log(database: Database, dataset: DatasetRow) -> int | None:
@@ -65,7 +66,10 @@ def _logged_applicants(database: Database, version: VersionRow, profile: Profile
         stored = connection.execute(select(applicant_baselines).filter_by(version_id=version.id)).first()
         dataset = catalogue.by_id(connection, version.dataset_id)
     if stored:
-        return _POPULATION.validate_python(stored.counts)
+        population = _POPULATION.validate_python(stored.counts)
+        # An erasure can take a category's band away, and the applicants are then counted afresh.
+        if population is None or population.has_bands_of(profile):
+            return population
     if not version.trained.bad_labels or (model_id := source_log(database, dataset)) is None:
         return None
     population = _count(database, version, profile, ids.span(model_id, until=dataset.created_at))
