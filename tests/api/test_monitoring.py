@@ -8,6 +8,7 @@ import pytest
 
 from app.demo import loan_book
 from app.services.models import artifacts
+from app.services.predictions import monitoring
 from tests.harness.client import CREDIT, QUICK
 
 YEAR = datetime.now(UTC).year + 1
@@ -184,3 +185,14 @@ def test_a_version_trained_on_approved_loans_is_compared_with_all_applicants(api
     assert monitor(api, scorecard)["feature_psi"] == figures["feature_psi"], "the baseline is stored"
     api.score_batch(scorecard, weaker(1000, 2))
     assert ("feature", "bureau_score") in ringing(monitor(api, scorecard))
+
+
+@pytest.mark.both_databases
+def test_reading_the_log_in_slices_changes_nothing(api, model, monkeypatch):
+    for _ in range(3):
+        lend(api, model, list(loan_book.loans(20, 1)))
+        api.score_batch(model, loan_book.applicants(9))
+    whole = monitor(api, model)
+    monkeypatch.setattr(monitoring, "_ROWS_PER_READ", 7)
+    monkeypatch.setattr(monitoring, "_ROWS_PER_CHUNK", 2)
+    assert (monitor(api, model), whole["predictions"]) == (whole, 47)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from sqlalchemy import Connection, Text, and_, case, cast, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Text, and_, case, cast, func, select
 
 from app.core.decision.policy import Decision, Policy
 from app.core.evaluation import share
@@ -24,7 +24,8 @@ from app.store.bulk import stream
 from app.store.database import Database
 from app.store.tables import alias_changes, log_index, outcomes, reviews
 
-_ROWS_PER_CHUNK = 20_000
+_ROWS_PER_READ, _ROWS_PER_CHUNK = 50_000, 20_000
+_ENDED = GOOD_MARK + BAD_MARK
 # In place of the id of an alias's change, for a prediction that was scored by version number.
 _BY_VERSION = "0"
 
@@ -75,8 +76,10 @@ def _marked_traces(
         reading.scored_by(log.alias_change_id, version.model_id, wanted.alias),
     )
     keyed = func.coalesce(cast(log.alias_change_id, Text), _BY_VERSION) + log.trace
-    anonymous = select(keyed + NO_MARK).where(*own, log.application_id == index.ANONYMOUS)
-    yield from map(chain.from_iterable, stream(connection, anonymous, _ROWS_PER_CHUNK))
+    anonymous = (log.version_id == version.id, log.application_id == index.ANONYMOUS)
+    for after, last in _slices(connection, log.block_id, *anonymous):
+        part = select(keyed + NO_MARK).where(*own, *anonymous, log.block_id > after, log.block_id <= last)
+        yield from map(chain.from_iterable, stream(connection, part, _ROWS_PER_CHUNK))
 
     mark = case(
         (outcomes.c.outcome_key.is_(None), NO_MARK),
@@ -84,16 +87,34 @@ def _marked_traces(
         (outcomes.c.outcome_key.in_(label_keys(version.trained.bad_labels)), BAD_MARK),
         else_=PENDING_MARK,
     )
-    same_loan = and_(outcomes.c.model_id == version.model_id, outcomes.c.application_id == log.application_id)
-    named = select(log.application_id, keyed + mark).select_from(log_index.outerjoin(outcomes, same_loan))
-    named = named.where(*own, log.application_id > index.ANONYMOUS)
-    named = named.order_by(log.application_id, log.block_id, log.row)
-    for latest in _last_of_each(stream(connection, named, _ROWS_PER_CHUNK)):
-        if any(text[-1] in (GOOD_MARK, BAD_MARK) for text in latest.values()):
-            for seen in learnt[version.id].intersection(latest):
-                if latest[seen][-1] in (GOOD_MARK, BAD_MARK):
-                    latest[seen] = latest[seen][:-1] + SEEN_MARK
-        yield latest.values()
+    loan = outcomes.c.application_id
+    for after, last in _slices(connection, log.application_id, log.version_id == version.id):
+        # The bounds on the outcomes keep Postgres from reading them all for each slice.
+        same_loan = and_(
+            outcomes.c.model_id == version.model_id, loan == log.application_id, loan > after, loan <= last
+        )
+        named = select(log.application_id, keyed + mark).select_from(log_index.outerjoin(outcomes, same_loan))
+        named = named.where(*own, log.application_id > after, log.application_id <= last)
+        named = named.order_by(log.application_id, log.block_id, log.row)
+        for latest in _last_of_each(stream(connection, named, _ROWS_PER_CHUNK)):
+            if any(text[-1] in _ENDED for text in latest.values()):
+                for seen in learnt[version.id].intersection(latest):
+                    if latest[seen][-1] in _ENDED:
+                        latest[seen] = latest[seen][:-1] + SEEN_MARK
+            yield latest.values()
+
+
+def _slices(
+    connection: Connection, key: Column[str], *conditions: ColumnElement[bool]
+) -> Iterator[tuple[str, str]]:
+    """Ranges of the index, each after one key and up to another. On SQLite, a long read holds up erasures."""
+    after = ""
+    while True:
+        keys = select(key).where(*conditions, key > after).order_by(key).limit(_ROWS_PER_READ).subquery()
+        if (last := connection.scalar(select(func.max(keys.c[0])))) is None:
+            return
+        yield after, last
+        after = last
 
 
 def _last_of_each(chunks: Iterable[list[tuple[str, str]]]) -> Iterator[dict[str, str]]:

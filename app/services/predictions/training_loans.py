@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 
 import orjson
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import select
 
 from app.core.chunks import in_chunks
 from app.core.table import Value
@@ -18,11 +19,11 @@ from app.services.models.registry import VersionRow
 from app.services.predictions import baselines
 from app.services.predictions.outcomes import final_keys, label_keys
 from app.store import tables
-from app.store.bulk import look_up, stream
+from app.store.bulk import look_up
 from app.store.database import Database
 from app.store.tables import log_index
 
-_ROWS_PER_READ = 20_000
+_ROWS_PER_READ = 5000
 # Doubtful ids are tried on this many applications. The same person agrees on this share of the features.
 _TRIED, _MIN_AGREEMENT = 20, 0.9
 
@@ -70,10 +71,7 @@ def _record_ids(database: Database, version: VersionRow, dataset: DatasetRow) ->
     if version.trained.rows_left_out:
         yield from _cells(database, version, dataset, None)
         return
-    own = select(*tables.records.c["record_id", "position"]).filter_by(dataset_id=dataset.id)
-    with database.read() as connection:
-        for rows in stream(connection, own.where(_is_trained_on(version)), _ROWS_PER_READ):
-            yield from rows
+    yield from _records(database, version, "record_id", "position")
 
 
 def _cells(
@@ -82,18 +80,23 @@ def _cells(
     """The same with a column's value as the id. A record whose loan had not ended taught it nothing."""
     names, final = [each.name for each in dataset.columns], final_keys(version)
     target, at = names.index(version.trained.target), names.index(column) if column else None
-    own = select(*tables.records.c["record_id", "position", "cells"]).filter_by(dataset_id=dataset.id)
-    with database.read() as connection:
-        for rows in stream(connection, own.where(_is_trained_on(version)), _ROWS_PER_READ // 10):
-            for record_id, position, cells in rows:
-                row = orjson.loads(cells)
-                value = record_id if at is None else row[at]
-                if value is not None and row[target] is not None and category_key(row[target]) in final:
-                    yield as_text(value), position
+    for record_id, position, cells in _records(database, version, "record_id", "position", "cells"):
+        row = orjson.loads(cells)
+        value = record_id if at is None else row[at]
+        if value is not None and row[target] is not None and category_key(row[target]) in final:
+            yield as_text(value), position
 
 
-def _is_trained_on(version: VersionRow) -> ColumnElement[bool]:
-    return tables.records.c.position <= version.last_position
+def _records(database: Database, version: VersionRow, *columns: str) -> Iterator[Any]:
+    """These columns of the records that the dataset had when the version was trained, in short reads."""
+    own = select(*tables.records.c[columns]).filter_by(dataset_id=version.dataset_id)
+    for start in range(0, version.last_position, _ROWS_PER_READ):
+        part = tables.records.c.position.between(
+            start + 1, min(start + _ROWS_PER_READ, version.last_position)
+        )
+        with database.read() as connection:
+            rows = connection.execute(own.where(part)).all()
+        yield from rows
 
 
 def _may_be_row_numbers(positions: Mapping[str, int], rows: int) -> bool:
