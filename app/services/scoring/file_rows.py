@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import compress, count, repeat
+from math import inf
 from typing import Any
 
 import orjson
@@ -167,14 +168,10 @@ def _outside_range(values: Sequence[Any], field: InputField) -> list[int]:
     """The positions of the numbers and blanks that training did not see."""
     if not (feature := field.seen):
         return []
-    numbers = [value for value in values if value is not None] if feature.blanks else values
-    if feature.low is not None and feature.high is not None:
-        try:
-            if feature.low <= min(numbers) and max(numbers) <= feature.high:
-                return []
-        except (TypeError, ValueError):  # a blank among them, or nothing but blanks
-            pass
-    odd = {value for value in set(numbers) if value is None or not feature.covers(value)}
+    # Nearly all are within the range, and need no call of `covers`.
+    low, high = (inf, -inf) if feature.low is None or feature.high is None else (feature.low, feature.high)
+    beyond = {value for value in values if value is None or value < low or value > high}
+    odd = {value for value in beyond if not (feature.blanks if value is None else feature.covers(value))}
     return list(compress(count(), map(odd.__contains__, values))) if odd else []
 
 
