@@ -18,6 +18,8 @@ from app.errors import InvalidError
 BLANK, UNSEEN, RARE, FIRST_VALUE = range(4)
 # With at most this many categories or special codes, every code fits in a byte.
 MAX_OWN_CODES = 200
+# Among this few edges, comparisons find a band sooner than a call of `bisect_left` does.
+_MAX_EDGES_COMPARED = 15
 
 
 @dataclass(frozen=True)
@@ -94,12 +96,21 @@ def row_mapper(maps: Sequence[ValueMap]) -> Callable[[Row], list[int]]:
         constants[name := f"constant_{len(constants)}"] = constant
         return name
 
+    def by_band(edges: Sequence[float], results: Sequence[int]) -> str:
+        if not edges:
+            return named(results[0])
+        if len(edges) > _MAX_EDGES_COMPARED:
+            return f"{named(list(results))}[bisect_left({named(edges)}, value)]"
+        half = len(edges) // 2
+        lower, upper = by_band(edges[:half], results), by_band(edges[half + 1 :], results[half + 1 :])
+        return f"({upper} if value > {named(edges[half])} else {lower})"
+
     def look_up(position: int, known: Mapping[Value, int], edges: Any, results: Sequence[int]) -> str:
         if not edges:
             return f"{named(known)}.get(row[{position:d}], {named(results[0])})"
         is_known = "is None" if known.keys() == {None} else f"in {named(known)}"
-        by_band = f"{named(list(results))}[bisect_left({named(edges)}, value)]"
-        return f"{named(known)}[value] if (value := row[{position:d}]) {is_known} else {by_band}"
+        otherwise = by_band(edges, results)
+        return f"{named(known)}[value] if (value := row[{position:d}]) {is_known} else {otherwise}"
 
     source = f"lambda row: [{', '.join(starmap(look_up, maps))}]"
     return cast(Callable[[Row], list[int]], eval(source, constants))
