@@ -71,3 +71,14 @@ def test_the_reviewed_columns_are_what_is_trained_and_only_once(start):
     assert ("home" in asked[0]["protected"], asked[0]["loss_ratio"]) == (True, 3.5)
     again = Page(api.get("/ui/datasets/book/train?model=book&version=3")).fields_of("Train")
     assert again.items() >= (marks | chosen | {"algorithm": "scorecard", "loss_ratio": "3.5"}).items()
+
+
+def test_training_again_keeps_what_the_form_has_no_field_for(visit, api):
+    monotone = {"income": "decreasing", "amount": "increasing"}
+    first = api.train_on_loans(100, monotone=monotone, ignore=["chan*"], bad_labels=["DEFAULT"])
+    analyst, model = visit("analyst"), first["model"]
+    form = analyst.open(analyst.open(f"/ui/models/{model}").link("Train again…"))
+    analyst.press(form, "Train", {"use.amount": "out"})
+    asked = api.read(f"/v1/models/{model}/versions/2")["request"]
+    assert (asked["params"], asked["monotone"]) == (first["request"]["params"], {"income": "decreasing"})
+    assert asked["features"] == [name for name in first["features"] if name != "amount"]

@@ -1,7 +1,7 @@
 """Values as people read them. These are the templates' filters."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -81,6 +81,23 @@ def _prose(detail: str) -> Markup:
     return Markup(_QUOTED.sub(r"<code>\1</code>", str(escape(visible(detail)))))
 
 
+def _short(value: object) -> str:
+    """As `cell`, but without the long tail of a computed ratio."""
+    if isinstance(value, float) and value != round(value, 4):
+        return f"{value:.4g}" if abs(value) < 1 else f"{value:.3f}"
+    return _cell(value)
+
+
+def _labelled(rows: Markup, heads: Sequence[str]) -> Markup:
+    """Gives each cell its column's name, which a phone shows in place of the table's head."""
+
+    def label(row: str) -> str:
+        names = (escape(head.removesuffix("#")) for head in heads)
+        return re.sub("<td", lambda _: f'<td data-label="{next(names, "")}"', row)
+
+    return Markup("<tr".join(map(label, str(rows).split("<tr"))))
+
+
 def _counted(counts: Mapping[str, int], label: str | None) -> str:
     """How many of a node's records have this label."""
     return f"{max(counts.values()) if label is None else counts[label]:,} of {sum(counts.values()):,}"
@@ -97,6 +114,8 @@ FILTERS: dict[str, Callable[..., str]] = {
     "counted": _counted,
     "when": _when,
     "cell": _cell,
+    "short": _short,
+    "labelled": _labelled,
     "words": _words,
     "prose": _prose,
 }

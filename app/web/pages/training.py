@@ -8,6 +8,7 @@ from pydantic import Field
 from app.core.algorithms import ALGORITHMS
 from app.errors import ConflictError, InvalidError
 from app.schemas.common import MAX_INTEGER, Input, Name, Text
+from app.schemas.training import Version
 from app.services.datasets import catalogue
 from app.services.datasets.outcome_values import outcome_values
 from app.services.keys import Caller
@@ -37,6 +38,11 @@ class _Start(Input):
     model: Name | None = None
     version: int | None = Field(None, ge=1, le=MAX_INTEGER)
 
+    def earlier(self, database: Database) -> Version | None:
+        return (
+            registry.get_version(database, self.model, self.version) if self.model and self.version else None
+        )
+
 
 @analyst.get(f"{DATASET}/train")
 async def show_training(name: DatasetName, request: Request, view: Viewing, shared: Shared) -> Response:
@@ -51,16 +57,16 @@ async def train(
     start, refusal = forms.read_query(_Start, request), None
     if not form.is_redraw:
         try:
-            model = await asyncio.to_thread(_start_training, shared.database, name, form, caller)
+            model = await asyncio.to_thread(_start_training, shared.database, name, start, form, caller)
             return redirect(view.link("models", model))
         except (InvalidError, ConflictError) as error:
             refusal = error.detail
     return respond(*await shared.offload(_page, view, shared.database, name, start, form, refusal))
 
 
-def _start_training(database: Database, dataset: str, form: Form, caller: Caller) -> str:
+def _start_training(database: Database, dataset: str, start: _Start, form: Form, caller: Caller) -> str:
     model = forms.read_name(form["model"])
-    for request in training_form.for_training(dataset, form):
+    for request in training_form.for_training(dataset, form, start.earlier(database)):
         key = form.idempotency_key(dataset, request.algorithm)
         training.start_training(database, model, request, caller, key)
     return model
@@ -71,12 +77,14 @@ def _page(
 ) -> tuple[str, int]:
     """The columns are reviewed once the outcomes have been marked."""
     dataset = catalogue.get_dataset(database, name)
-    earlier = registry.get_version(database, start.model, start.version or 1) if start.model else None
+    earlier = start.earlier(database)
     is_marked = bool(form or earlier)
+    outcomes = outcome_values(
+        database, name, form["target"] if form else earlier.target if earlier else start.target
+    )
     if earlier and not form:
-        form = training_form.like(earlier, [column.name for column in dataset.columns])
+        form = training_form.like(earlier, [column.name for column in dataset.columns], outcomes)
     form = form or Form({"target": start.target, "model": name})
-    outcomes = outcome_values(database, name, form["target"])
     evidence = earlier.error.evidence if earlier and earlier.error else {}
     dates = [column.name for column in dataset.columns if column.type == "date"]
     columns = []
@@ -96,6 +104,9 @@ def _page(
         later_choices=training_form.later_choices(form),
         dates={"": "No date", **dict(zip(dates, dates, strict=True))} if dates else {},
         algorithms=_ALGORITHM_CHOICES,
+        kept=[
+            each for each in ("params", "monotone", "special_codes") if earlier and earlier.request.get(each)
+        ],
         has_stopped=bool(evidence),
         refusal=refusal,
     )

@@ -1,11 +1,12 @@
 """Between the training form's fields and a training request."""
 
+import fnmatch
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from app.core.algorithms import ALGORITHMS
 from app.core.training import ColumnUse
-from app.core.values import fold
+from app.core.values import category_key, fold
 from app.errors import InvalidError
 from app.schemas.training import TrainingRequest, Version
 from app.web.pages import forms, typed_numbers
@@ -52,8 +53,8 @@ def for_review(dataset: str, form: Form) -> TrainingRequest:
     )
 
 
-def for_training(dataset: str, form: Form) -> list[TrainingRequest]:
-    """One for each algorithm that was chosen."""
+def for_training(dataset: str, form: Form, earlier: Version | None) -> list[TrainingRequest]:
+    """One for each algorithm that was chosen. What the form has no field for is kept from `earlier`."""
     uses = form.group(_USE)
     chosen = for_review(dataset, form).model_dump() | {
         "features": [column for column, use in uses.items() if use in _IN_USE],
@@ -65,7 +66,19 @@ def for_training(dataset: str, form: Form) -> list[TrainingRequest]:
     algorithms = [form["algorithm"]]
     if form["algorithm"] == "all":
         algorithms = [name for name in ALGORITHMS if chosen["bad_labels"] or name != "scorecard"]
-    return [forms.validated(TrainingRequest, **chosen | {"algorithm": name}) for name in algorithms]
+    asked, unused = (
+        earlier.request if earlier else {},
+        {fold(name) for name in uses if uses[name] not in _IN_USE},
+    )
+    for setting in ("monotone", "special_codes"):
+        chosen[setting] = {
+            name: each for name, each in asked.get(setting, {}).items() if fold(name) not in unused
+        }
+    params = {asked.get("algorithm"): asked.get("params", {})}
+    return [
+        forms.validated(TrainingRequest, **chosen | {"algorithm": name, "params": params.get(name, {})})
+        for name in algorithms
+    ]
 
 
 def column_choices(
@@ -91,7 +104,7 @@ def later_choices(form: Form) -> dict[str, str]:
     return {name: text for name, text in form.fields.items() if name.startswith(later)}
 
 
-def like(version: Version, columns: Collection[str]) -> Form:
+def like(version: Version, columns: Collection[str], outcomes: Collection[str]) -> Form:
     """The form as it would have been filled in to ask for this version."""
     asked = TrainingRequest(**version.request)
     fields = {
@@ -107,10 +120,12 @@ def like(version: Version, columns: Collection[str]) -> Form:
     if asked.target_approval_rate:
         fields["target_approval_rate"] = typed_numbers.written_percent(asked.target_approval_rate)
     for side, labels in (("bad", asked.bad_labels), ("good", asked.good_labels)):
-        fields |= {outcome_field(str(label)): side for label in labels}
+        keys = set(map(category_key, labels))
+        fields |= {outcome_field(value): side for value in outcomes if category_key(value) in keys}
     spelt = {fold(name): name for name in (*columns, *asked.derived)}
+    ignored = [*asked.ignore, *(name for glob in asked.ignore for name in fnmatch.filter(spelt, fold(glob)))]
     for use, names in (
-        ("out", asked.ignore if asked.features is None else spelt),
+        ("out", ignored if asked.features is None else spelt),
         ("protected", asked.protected),
         ("feature", asked.features or ()),
         ("allowed_leak", asked.allow_leaks),

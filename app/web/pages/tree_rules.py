@@ -11,7 +11,7 @@ from app.core.id3.conditions import Condition
 _MAX_RULES = 200
 _SPLITS_WITH_GAINS = 7
 # Every rule repeats the names, so a longer one is shortened there.
-_MAX_NAME_LENGTH, _KEPT_OF_A_NAME = 36, 24
+_MAX_NAME_LENGTH, _KEPT_OF_A_NAME = 32, 18
 
 
 class Listing(NamedTuple):

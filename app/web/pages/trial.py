@@ -1,4 +1,4 @@
-"""Try an applicant: a form made from the model's schema. An analyst's try is a dry run."""
+"""Try an applicant: a form made from the model's schema. An analyst's try is a dry run by default."""
 
 import asyncio
 from collections.abc import Mapping
@@ -34,6 +34,16 @@ ROUTERS = (scorer,)
 _FEATURE = "applicant."
 
 
+class _Trial(VersionChoice):
+    """With `log`, an analyst too makes a real decision."""
+
+    log: bool = False
+
+    def options(self, view: View) -> ScoringOptions:
+        is_dry = view.is_analyst and not self.log
+        return ScoringOptions(alias=self.alias, version=self.version, dry_run=is_dry, explain=is_dry)
+
+
 class Field(NamedTuple):
     source: InputField
     input_name: str
@@ -48,10 +58,10 @@ class Field(NamedTuple):
 async def show_trial(
     name: ModelName, request: Request, view: Viewing, shared: Shared, caller: Who
 ) -> Response:
-    choice = forms.read_query(VersionChoice, request)
+    choice = forms.read_query(_Trial, request)
     served = await shared.scoring.scorer(caller, name, choice)
     # A form that logs starts empty, so that no made-up value is logged by mistake.
-    examples = _fields(served, Form()) if view.is_analyst else []
+    examples = _fields(served, Form()) if choice.options(view).dry_run else []
     form = Form({field.input_name: field.examples[0] for field in examples if field.examples})
     return await asyncio.to_thread(_page, view, shared.database, served, choice, form)
 
@@ -60,8 +70,8 @@ async def show_trial(
 async def run_trial(
     name: ModelName, request: Request, form: Posted, view: Viewing, shared: Shared, caller: Who
 ) -> Response:
-    choice = forms.read_query(VersionChoice, request)
-    options = ScoringOptions(**choice.model_dump(), dry_run=view.is_analyst, explain=view.is_analyst)
+    choice = forms.read_query(_Trial, request)
+    options = choice.options(view)
     served = await shared.scoring.scorer(caller, name, choice)
     answer, errors = None, {}
     if not form.is_redraw:
@@ -129,7 +139,7 @@ def _page(
     view: View,
     database: Database,
     served: Scorer,
-    choice: VersionChoice,
+    choice: _Trial,
     form: Form,
     errors: Mapping[str, str] = {},
     answer: Prediction | None = None,
@@ -144,6 +154,7 @@ def _page(
         classes=served.profile.classes,
         model=registry.get_model(database, served.name) if view.is_analyst else None,
         choice=choice,
+        logs=not choice.options(view).dry_run,
         form=form,
         fields=fields,
         # What was typed for another version's fields, should the analyst switch back.
