@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import wait
-from multiprocessing.process import BaseProcess
 
 from app import logs
 from app.errors import UnavailableError
 from app.runtime import processes
+from app.runtime.processes import Child
 from app.services import retention
 from app.services.audit_log import index
 from app.services.jobs import housekeeping, queue, runner
@@ -28,9 +28,10 @@ _RETENTION_SECONDS = 30
 
 def work(database: Database) -> None:
     """Runs until SIGTERM, and returns having handed back its jobs."""
+    database.close()  # no connection may be copied into a child
+    processes.prepare_children(__name__, *database.driver_modules)
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-    processes.prepare_tasks(__name__, *database.driver_modules)
     threading.Thread(target=_keep_tidy, args=(database,), daemon=True).start()
     chores = [
         _Chore(_GROWTH_SECONDS, housekeeping.FileGrowth().has_settled, housekeeping.purge_ahead),
@@ -38,7 +39,7 @@ def work(database: Database) -> None:
         _Chore(_RETENTION_SECONDS, retention.is_due, retention.remove_expired),
         _Chore(gauges.CHECK_SECONDS, gauges.is_due, gauges.refresh),
     ]
-    running: dict[BaseProcess, Attempt] = {}
+    running: dict[Child, Attempt] = {}
     renewed = time.monotonic()
     try:
         while not stopping.is_set():
@@ -61,7 +62,7 @@ def work(database: Database) -> None:
                 attempt.hand_back(crashed=False)
 
 
-def _step(database: Database, running: dict[BaseProcess, Attempt]) -> None:
+def _step(database: Database, running: dict[Child, Attempt]) -> None:
     for process in [process for process in running if not process.is_alive()]:
         running[process].hand_back(crashed=process.exitcode != 0)
         logs.info("job_ended", job=running.pop(process).job_id, exit_code=process.exitcode)
@@ -81,7 +82,7 @@ def _run(attempt: Attempt) -> None:
     time.sleep(1)
 
 
-def _renew_leases(running: dict[BaseProcess, Attempt]) -> None:
+def _renew_leases(running: dict[Child, Attempt]) -> None:
     """Renews them from here: a busy job's thread would hold SQLite's write lock as it waited for the GIL."""
     for process, attempt in running.items():
         try:
@@ -110,7 +111,7 @@ class _Chore:
         self._seconds = seconds
         self._is_due = is_due
         self._task = task
-        self._process: BaseProcess | None = None
+        self._process: Child | None = None
         self._next_look = 0.0
 
     def start_if_due(self, database: Database) -> None:

@@ -28,8 +28,9 @@ def serve(host: str, port: int, workers: int, no_worker: bool, demo: bool) -> No
     """Migrate the database, then serve the API and the pages."""
     from app import logs
     from app.cli import demo as sample
-    from app.cli.supervisor import supervise
+    from app.cli import supervisor
 
+    supervisor.prepare()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell turns it off for a background job
     logs.capture_libraries()
@@ -47,7 +48,7 @@ def serve(host: str, port: int, workers: int, no_worker: bool, demo: bool) -> No
         else:
             _offer_first_key(database)
         database.close()
-        supervise(database, listener, workers, with_worker=not no_worker)
+        supervisor.supervise(database, listener, workers, with_worker=not no_worker)
 
 
 def _bound(host: str, port: int) -> socket.socket:

@@ -4,14 +4,16 @@ import os
 import signal
 import socket
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
 
 from app import logs
 from app.runtime import counters, processes
+from app.runtime.processes import Child
 from app.store.database import Database
+from app.web.server import serve
+from app.worker import work
 
 # Keeps a child that dies as it starts from spinning.
 _RESTART_PAUSE = 0.2
@@ -19,12 +21,17 @@ _RESTART_PAUSE = 0.2
 _STOP_SECONDS = 28
 
 
+def prepare() -> None:
+    """Call it before the database is opened."""
+    processes.prepare_children(__name__)
+
+
 def supervise(database: Database, listener: socket.socket, web_processes: int, with_worker: bool) -> None:
     """Returns on SIGTERM or Ctrl-C."""
     starters = [partial(_start_web, database, listener, counters.Totals())] * web_processes
     if with_worker:
         starters.append(partial(processes.start_service, _worker, database))
-    children: list[BaseProcess] = []
+    children: list[Child] = []
     try:
         with suppress(KeyboardInterrupt):
             children += (start() for start in starters)
@@ -42,7 +49,7 @@ def supervise(database: Database, listener: socket.socket, web_processes: int, w
         _stop(children)
 
 
-def _stop(children: list[BaseProcess]) -> None:
+def _stop(children: list[Child]) -> None:
     deadline = time.monotonic() + _STOP_SECONDS
     for child in children:
         child.terminate()
@@ -51,22 +58,19 @@ def _stop(children: list[BaseProcess]) -> None:
         child.kill()
 
 
-def _start_web(database: Database, listener: socket.socket, totals: counters.Totals) -> BaseProcess:
+def _start_web(database: Database, listener: socket.socket, totals: counters.Totals) -> Child:
     with totals.open_channel() as channel:
         return processes.start_service(_web, database, listener, channel)
 
 
-# Each child imports only its own part.
 def _web(database: Database, listener: socket.socket, to_totals: Connection) -> None:
-    from app.web.server import serve
-
     counters.totals = counters.RemoteTotals(to_totals)
     logs.info("process_started", role="web", pid=os.getpid())
-    serve(database, listener)
+    with closing(database):
+        serve(database, listener)
 
 
 def _worker(database: Database) -> None:
-    from app.worker import work
-
     logs.info("process_started", role="worker", pid=os.getpid())
-    work(database)
+    with closing(database):
+        work(database)

@@ -9,7 +9,6 @@ from contextvars import ContextVar
 from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
 from typing import Any, ParamSpec, TypeVar
 
 from starlette.requests import ClientDisconnect
@@ -18,6 +17,7 @@ from starlette.types import Message, Receive
 from app.errors import LoanleafError, UnavailableError
 from app.runtime import processes
 from app.runtime.limiter import Limiter
+from app.runtime.processes import Child
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -102,9 +102,9 @@ async def _in_child(work: Callable[..., Any], args: tuple[Any, ...], kwargs: dic
     raise ChildProcessError
 
 
-async def _start(sender: Connection, work: Callable[[], Any]) -> BaseProcess:
+async def _start(sender: Connection, work: Callable[[], Any]) -> Child:
     with sender:
-        return await _uninterrupted(partial(processes.start_task, _answer, sender, work), BaseProcess.kill)
+        return await _uninterrupted(partial(processes.start_task, _answer, sender, work), Child.kill)
 
 
 async def _uninterrupted(call: Callable[[], T], undo: Callable[[T], None] = lambda _: None) -> T:

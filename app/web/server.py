@@ -28,6 +28,7 @@ GRACE_SECONDS = 25
 
 def serve(database: Database, listener: socket.socket) -> None:
     """Returns on SIGTERM, once the requests in flight are answered."""
+    processes.prepare_children("app.web.app", *database.driver_modules)
     # A route that runs in a thread and the event loop each wait this long for the other to give way.
     sys.setswitchinterval(0.001)
     uvloop.run(_serve(database, listener))
@@ -68,7 +69,6 @@ def http_server(app: Middleware, root_path: str) -> uvicorn.Server:
 
 async def _serve(database: Database, listener: socket.socket) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=32))
-    processes.prepare_tasks("app.web.app", *database.driver_modules)
     async with application(database, lambda: server.should_exit) as app:
         server = http_server(app, database.settings.root_path)
         # uvicorn raises SIGTERM again when it has stopped, and there is still the log to close.

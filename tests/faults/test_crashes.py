@@ -191,6 +191,15 @@ def test_a_web_process_or_worker_that_dies_is_replaced(own):
     assert own.api.upload("a,b\n1,2\n")["rows"] == 1
 
 
+def test_a_fork_server_that_dies_is_replaced_with_its_children(own):
+    wait_until(lambda: len(own.logged("process_started")) == 2)
+    (fork_server,), before = psutil.Process(own.process.pid).children(), own.descendants()
+    fork_server.kill()
+    wait_until(lambda: len(own.logged("process_replaced")) == 2 and all(map(is_gone, before)))
+    assert own.api.upload("a,b\n1,2\n")["rows"] == 1
+    assert own.stop() == 0
+
+
 def test_a_log_writer_that_dies_is_replaced_and_loses_nothing(own):
     (web,) = (each["pid"] for each in own.logged("process_started") if each["role"] == "web")
     with Load(own.url, own.api.train_on_loans(300)["model"], callers=8) as load:

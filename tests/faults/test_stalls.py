@@ -1,9 +1,7 @@
 """What is stuck or short gives 503 and not a hang, says that it is not ready, and mends."""
 
 import asyncio
-import os
 import resource
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -111,14 +109,12 @@ def test_a_writer_that_dies_while_descriptors_are_short(real):
     assert_recovers(real, "risk")
 
 
-def test_nothing_is_kept_in_tmpdir_and_the_fork_servers_socket_may_go_too(real):
+def test_nothing_is_kept_in_tmpdir_or_needs_a_sockets_file(real):
     everyone = real.descendants()
     assert list(real.temporary.iterdir()) == []
     assert not [part for each in everyone for part in each.memory_maps() if str(real.temporary) in part.path]
-    sockets = {one.laddr for each in everyone for one in each.net_connections("unix") if one.laddr}
-    assert sockets
-    for path in sockets:
-        shutil.rmtree(os.path.dirname(path))  # noqa: PTH120
+    assert not [one for each in everyone for one in each.net_connections("unix") if one.laddr]
+    real.temporary.rmdir()
 
     real.api.score("risk", EXAMPLE_APPLICANT, "accepted")
     assert "accepted" in real.api.get("/v1/models/risk/predictions/export").text

@@ -13,7 +13,6 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from multiprocessing.process import BaseProcess
 from operator import attrgetter
 from typing import Any
 
@@ -22,13 +21,14 @@ from sqlalchemy import Connection
 from app import logs
 from app.errors import LoanleafError, UnavailableError
 from app.runtime import processes
+from app.runtime.processes import Child
 from app.store.database import Database
 
 # Stores items, and gives a result for each.
 Write = Callable[[Database, Connection, list[Any]], Sequence[Any]]
 # The function that stores an item, the item, and how many rows that is.
 Order = tuple[Write, Any, int]
-Start = Callable[[Database, socket.socket], BaseProcess | None]
+Start = Callable[[Database, socket.socket], Child | None]
 
 MAX_QUEUED_BYTES = 64 * 2**20
 # These keep a transaction short when large batches queue up.
@@ -46,7 +46,7 @@ class RefusedError(LoanleafError):
     """The database is sound, but would not take one of the items."""
 
 
-def in_a_process(database: Database, channel: socket.socket) -> BaseProcess:
+def in_a_process(database: Database, channel: socket.socket) -> Child:
     with channel:
         return processes.start_companion(_serve, database, channel)
 

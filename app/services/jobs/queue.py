@@ -2,15 +2,14 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from ctypes import c_double
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from multiprocessing.sharedctypes import RawValue
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, and_, case, exists, func, insert, or_, select, update
 
 from app.errors import InvalidError, LoanleafError, NotFoundError
+from app.runtime.shared_number import SharedNumber
 from app.schemas.common import Page, PageQuery
 from app.schemas.jobs import Job, JobKind, JobState
 from app.services.keys import Caller
@@ -40,7 +39,7 @@ class Attempt:
     upload_id: str | None
     payload: dict[str, Any]
     # In shared memory, as the process that renews the lease is not the one that does the work.
-    _progress: c_double = field(default_factory=lambda: RawValue(c_double, 0.0))
+    _progress: SharedNumber = field(default_factory=SharedNumber)
 
     @property
     def progress(self) -> float:
