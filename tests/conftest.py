@@ -2,12 +2,17 @@
 
 import gc
 import os
+import shutil
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache
 
 import pytest
+from sqlalchemy import make_url
 
+from app.settings import Settings
+from app.store.database import Database
+from app.store.migrate import migrate
 from tests import data
 from tests.harness.calendar import Calendar
 from tests.harness.in_process import InProcess, single_process
@@ -103,6 +108,25 @@ def _empty_database(_started_postgres, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def _migrated_database(_empty_database, _started_postgres):
+    """Copies a database that was migrated once, which is quicker than migrating each."""
+
+    @cache
+    def template(dialect):
+        with closing(Database(Settings(database_url=(url := _empty_database(dialect))))) as database:
+            migrate(database)
+        return make_url(url).database
+
+    def make(dialect):
+        if dialect == "postgres":
+            return _started_postgres().new_database(template(dialect))
+        shutil.copy(template(dialect), (url := _empty_database(dialect)).removeprefix("sqlite:///"))
+        return url
+
+    return make
+
+
+@pytest.fixture(scope="session")
 def new_database(_empty_database, dialect):
     """Makes an empty database and gives its URL. A test that uses it runs on both databases."""
     return lambda: _empty_database(dialect)
@@ -115,9 +139,9 @@ def database_url(new_database):
 
 
 @pytest.fixture
-def empty_url(_empty_database, dialect):
-    """An empty database: SQLite, and Postgres too if the test is marked `both_databases`."""
-    return _empty_database(dialect)
+def empty_url(_migrated_database, dialect):
+    """A database with empty tables: SQLite, and Postgres too if the test is marked `both_databases`."""
+    return _migrated_database(dialect)
 
 
 @pytest.fixture
@@ -132,11 +156,11 @@ def _single_process():
 
 
 @pytest.fixture
-def start(_single_process, _empty_database, dialect, tmp_path):
+def start(_single_process, _migrated_database, dialect, tmp_path):
     """Starts a service of its own in this process: `start(max_rows=50)`, `start(url, worker=False)`."""
     with ExitStack() as stack:
         yield lambda url=None, **options: stack.enter_context(
-            InProcess(tmp_path, url or _empty_database(dialect), **options)
+            InProcess(tmp_path, url or _migrated_database(dialect), **options)
         )
 
 

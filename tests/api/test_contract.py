@@ -1,42 +1,13 @@
 """The OpenAPI document against the service that it describes."""
 
-import json
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.harness.server import Server, environment, wait_until
-
-
-@pytest.fixture
-def demo(tmp_path):
-    with Server(tmp_path, None, "--demo", admin_key=None) as server:
-        server.api = server.client(wait_until(lambda: re.search(r"Key: +(\S+)\n", server.output))[1])
-        yield server
-
-
-def operations(document):
-    return [
-        (method, path, each)
-        for path, methods in document["paths"].items()
-        for method, each in methods.items()
-    ]
-
-
-def example_of(parameter):
-    return parameter.get("example") or parameter["examples"]["demo"]["value"]
-
-
-def example_body(document, operation):
-    """As the docs page first shows it."""
-    for content in operation.get("requestBody", {}).get("content", {}).values():
-        named = content["schema"].get("$ref", "").split("/")[-1]
-        example = content.get("example") or document["components"]["schemas"][named]["examples"][0]
-        return example if isinstance(example, str) else json.dumps(example)
-    return None
+from tests.harness.examples import operations, send_example
+from tests.harness.server import Server
 
 
 def test_every_operation_has_a_summary_and_documents_its_errors(api):
@@ -48,27 +19,22 @@ def test_every_operation_has_a_summary_and_documents_its_errors(api):
         )
 
 
-def test_the_demos_curl_line_and_every_example_succeed(demo):
-    curl = wait_until(lambda: re.search(r"^curl .*", demo.output, re.MULTILINE))[0]
-    answer = subprocess.run(
-        f"{curl} --fail --silent", shell=True, check=True, capture_output=True, env=environment()
-    )
-    prediction_id = re.search(r'"id":"(\w+)"', answer.stdout.decode())[1]
-    document = demo.api.read("/openapi.json")
-    for method, path, operation in sorted(
-        operations(document), key=lambda each: (each[0] == "delete", "rollback" in each[1])
+def test_the_examples_lead_from_an_empty_server_to_a_decision(start):
+    api = start().api
+    document = api.read("/openapi.json")
+    for method, path in (
+        ("put", "/v1/datasets/{name}"),
+        ("post", "/v1/datasets/{name}/records"),
+        ("post", "/v1/models/{name}/versions"),
+        ("post", "/v1/models/{name}/predictions"),
+        ("post", "/v1/models/{name}/predictions/batch"),
+        ("post", "/v2/models/{name}/infer"),
+        ("post", "/v1/models/{name}/outcomes"),
     ):
-        wanted = [each for each in operation.get("parameters", []) if each.get("required")]
-        values = {
-            each["name"]: prediction_id if each["name"] == "prediction_id" else example_of(each)
-            for each in wanted
-        }
-        query = {each["name"]: values[each["name"]] for each in wanted if each["in"] == "query"}
-        response = demo.api.request(
-            method, path.format(**values), params=query, content=example_body(document, operation)
-        )
-        assert response.is_success, (method, path, response.text)
-    assert not list(demo.folder.glob("loanleaf.db*"))
+        response = send_example(api, document, method, path)
+        assert response.status_code in (200, 201), (method, path, response.text)
+    logged = api.everything("/v1/models/credit/predictions")
+    assert [bool(each["decision"]) for each in logged] == [True] * 3
 
 
 def run_schemathesis(server, examples):

@@ -4,13 +4,12 @@ import random
 from contextlib import closing, contextmanager
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import text
 
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from app.services.audit_log import index
 from app.settings import Settings
 from app.store.database import Database
-from app.store.tables import log_blocks
 from tests.harness.client import CREDIT, refusal
 from tests.harness.server import wait_until
 from tests.harness.storage import is_indexing, places_holding
@@ -97,9 +96,11 @@ def test_indexing_outlasts_erasures_and_brings_nobody_back(unindexed):
 
 def test_a_log_that_cannot_be_indexed_holds_up_no_other_model(unindexed):
     api = unindexed.api
-    damaged = api.score("risk", EXAMPLE_APPLICANT)["id"]
+    api.score("risk", EXAMPLE_APPLICANT, "refused")
     with unindexed.database() as connection:
-        connection.execute(update(log_blocks).filter_by(id=damaged).values(traces="?"))
+        connection.execute(
+            text("ALTER TABLE log_index ADD COLUMN a TEXT CHECK (application_id <> 'refused')")
+        )
     # It comes after `risk` by id and by name.
     api.score(api.train_on_loans(100, model="second")["model"], EXAMPLE_APPLICANT, "zq-other")
     unindexed.index_log()

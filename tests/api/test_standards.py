@@ -123,7 +123,8 @@ def assert_sql_agrees(api, urls, loans, **training):
             found = [
                 float(row[0]) for row in cursor.execute(f"SELECT {expression} FROM applicants ORDER BY place")
             ]
-        assert found == expected, url
+        # SQLite reads some decimal literals one bit off.
+        assert found == pytest.approx(expected, rel=0, abs=1e-15), url
 
 
 @pytest.fixture

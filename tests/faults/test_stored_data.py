@@ -1,6 +1,7 @@
 """Migrations, backups, and data from other releases."""
 
 import gzip
+import hashlib
 import json
 import sqlite3
 import sys
@@ -17,7 +18,7 @@ from app.demo import EXAMPLE_APPLICANT
 from app.settings import Settings
 from app.store.database import Database
 from app.store.migrate import alembic_config
-from app.store.tables import artifacts, metadata
+from app.store.tables import artifacts, metadata, versions
 from tests.harness.client import refusal
 from tests.harness.server import Process
 from tests.harness.storage import row_counts
@@ -63,7 +64,9 @@ def test_a_database_or_artifact_from_a_newer_release_is_refused(start, tmp_path,
     model = server.api.train_on_loans(100)["model"]
     with server.database() as connection:
         newer = json.loads(connection.scalar(select(artifacts.c.content))) | {"format": 99}
-        connection.execute(update(artifacts).values(content=json.dumps(newer).encode()))
+        content = json.dumps(newer).encode()
+        connection.execute(update(artifacts).values(content=content))
+        connection.execute(update(versions).values(artifact_hash=hashlib.sha256(content).hexdigest()))
         connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     refusal(server.api.try_score(model, EXAMPLE_APPLICANT), 409, "artifact_too_new")
     refused = finished(tmp_path, database_url, "serve", "--port", "0")

@@ -20,4 +20,6 @@ class Calendar:
 
     def go_to(self, moment):
         self._ahead = round(moment.timestamp() - time.time())
-        self._file.write_text(str(self._ahead))
+        # In one step, as a server may be reading it.
+        (draft := self._file.with_suffix(".new")).write_text(str(self._ahead))
+        draft.replace(self._file)

@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
@@ -22,8 +23,7 @@ from app.services.predictions import gauges
 from app.settings import load_settings
 from app.store.database import Database
 from app.store.migrate import migrate
-from app.web import offload, telemetry
-from app.web.server import application
+from app.web import offload, server, telemetry
 from tests.harness.server import ADMIN_KEY, Service, environment
 
 _POLL_SECONDS = 0.02
@@ -51,6 +51,8 @@ def single_process():
         patch.setattr(offload, "_in_child", in_a_thread)
         patch.setattr(writer, "in_a_process", writer.in_a_thread)
         patch.setattr(logs, "write", keep)
+        # The routes hold no state, and take longer to set up than most tests take to run.
+        patch.setattr(server, "create_app", cache(server.create_app))
         patch.setattr(ttl_cache, "_MOMENT", 0.02)
         yield
 
@@ -106,7 +108,7 @@ class InProcess(Service):
             portal = stack.enter_context(start_blocking_portal())
             portal.call(lambda: asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32)))
             app = stack.enter_context(
-                portal.wrap_async_context_manager(application(self.store, self._stopping.is_set))
+                portal.wrap_async_context_manager(server.application(self.store, self._stopping.is_set))
             )
             self.transport = _Transport(portal, app, self.settings.root_path, self._requested.set)
             if worker:

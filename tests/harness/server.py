@@ -20,6 +20,8 @@ from tests.harness.client import Api
 
 ADMIN_KEY = "an-admin-key-for-the-tests"
 LOANLEAF = Path(sys.executable).with_name("loanleaf")
+# The demo trains its models first, perhaps on a busy machine.
+_START_SECONDS = 180
 
 
 def environment(database_url=None, **settings):
@@ -145,7 +147,7 @@ class Server(Process, Service):
     def start(self):
         super().start()
         try:
-            self.url, self._command[-1] = wait_until(self._address).groups()
+            self.url, self._command[-1] = wait_until(self._address, _START_SECONDS).groups()
             assert httpx.get(f"{self.url}/healthz", timeout=60, verify=False).status_code == 200
         except BaseException:
             self.kill()

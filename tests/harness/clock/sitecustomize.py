@@ -5,4 +5,4 @@ import time
 from pathlib import Path
 
 _real_time_ns = time.time_ns
-time.time_ns = lambda: _real_time_ns() + int(Path(os.environ["TEST_CLOCK"]).read_text() or 0) * 10**9
+time.time_ns = lambda: _real_time_ns() + int(Path(os.environ["TEST_CLOCK"]).read_text()) * 10**9
