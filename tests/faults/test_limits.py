@@ -50,7 +50,10 @@ BODY_LIMITS = {
     **dict.fromkeys(JSON_ROUTES, MIB),
     **dict.fromkeys(FILE_ROUTES, UPLOAD_LIMIT),
     f"POST {INFER}": 4 * MIB,
-    "POST /ui/models/risk/try": 2**18,
+    **{
+        f"POST /ui/{form}": 2**18
+        for form in ("models/risk/try", "models/risk/policy", "datasets/loans/train")
+    },
     "POST /ui/sign-in": 2**14,
     "POST /ui/sign-out": 2**14,
 }
@@ -154,7 +157,10 @@ def test_a_head_within_the_limit_is_served_whatever_body_comes_with_it(api):
 def swollen_workbook(part, filler, mebibytes):
     plain, swollen = io.BytesIO(), io.BytesIO()
     openpyxl.Workbook().save(plain)
-    with zipfile.ZipFile(plain) as book, zipfile.ZipFile(swollen, "w", zipfile.ZIP_DEFLATED) as copy:
+    with (
+        zipfile.ZipFile(plain) as book,
+        zipfile.ZipFile(swollen, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as copy,
+    ):
         for name in set(book.namelist()) - {part}:
             copy.writestr(name, book.read(name))
         copy.writestr(part, filler * (mebibytes * MIB // len(filler)))
