@@ -148,6 +148,14 @@ def test_rows_that_fail_are_in_the_output_and_the_exit_code(run, run_process):
     assert ["error" in each for each in answers] == [False, True]
 
 
+def test_a_failed_row_names_the_commands_flags(run, run_process):
+    run(*TRAIN, "--preset", "textbook")
+    cells = ",".join("" if cell is None else str(cell) for cell in EXAMPLE_APPLICANT.values())
+    table = "\n".join([",".join(EXAMPLE_APPLICANT), cells, cells, f"{cells},extra"])
+    scored = run_process("score", "-", "--model", "risk", stdin=table, code=3)
+    assert "set --delimiter or --header-row" in scored.stdout
+
+
 def test_the_textbook_tree_is_printed(run):
     summary = run("train", TEXTBOOK / "play_tennis.csv", "--model", "tennis", "--target", "Play").stdout
     assert "Outlook = Overcast: Yes (4 of 4)" in summary

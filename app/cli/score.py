@@ -7,7 +7,15 @@ from typing import Any, BinaryIO
 
 import click
 
-from app.cli.common import as_json, build, file_options, open_database, progress_bar, seekable
+from app.cli.common import (
+    as_json,
+    build,
+    file_options,
+    for_this_command,
+    open_database,
+    progress_bar,
+    seekable,
+)
 
 _SOME_ROWS_FAILED = 3
 
@@ -37,7 +45,9 @@ def score(file: BinaryIO, model: str, as_json: bool, **flags: Any) -> None:
     request = ScoringRequest(COMMAND_LINE, model, options)
     with seekable(file) as content, tempfile.TemporaryFile() as output:
         with progress_bar("Scoring") as progress:
-            summary = batches.score_file(database, request, content, output, as_csv, progress)
+            summary = batches.score_file(
+                database, request, content, output, as_csv, progress, for_this_command
+            )
         output.seek(0)
         sys.stdout.buffer.write(summary.preamble)
         shutil.copyfileobj(output, sys.stdout.buffer)

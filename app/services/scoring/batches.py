@@ -75,9 +75,10 @@ def score_file(
     output: BinaryIO,
     as_csv: bool,
     progress: Progress = lambda done: None,
+    reword: Callable[[str], str] = str,
 ) -> BatchSummary:
-    """A file of any size, in a process that has no event loop."""
-    batch = _Batch(database, request, file, output, as_csv, progress)
+    """A file of any size, in a process that has no event loop. `reword` is applied to a CSV's errors."""
+    batch = _Batch(database, request, file, output, as_csv, progress, reword)
 
     def note_logged(model: str, version: int, _: object) -> None:
         batch.summary.logged_by = model, version
@@ -102,6 +103,7 @@ class _Batch:
     output: BinaryIO
     as_csv: bool
     progress: Progress = lambda done: None
+    reword: Callable[[str], str] = str
     only_if_small: bool = False
     summary: BatchSummary = field(default_factory=BatchSummary)
     _table: AnswerCsv | None = None
@@ -139,7 +141,8 @@ class _Batch:
         self.output.seek(0)
         self.output.truncate()
         if self.as_csv:
-            self._table = AnswerCsv(self.output, () if scorer.policy else scorer.profile.classes, ["row"])
+            classes = () if scorer.policy else scorer.profile.classes
+            self._table = AnswerCsv(self.output, classes, ["row"], reword=self.reword)
         else:
             self.output.write(b'{"predictions":[')
 
