@@ -6,10 +6,10 @@ one character for the band of the score and of each feature. Joined traces can b
 
 import struct
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import starmap
 from math import inf, nextafter
+from operator import call
 from typing import Any
 
 from app.core.decision.policy import Decision
@@ -31,62 +31,48 @@ def read_probability(digits: str) -> float:
 
 
 class Tracer:
+    """Writes the traces of one version's predictions."""
+
     def __init__(self, profile: Profile) -> None:
         self._score_bands = profile.score_bands
         self._result = lru_cache(_MAX_CACHED_RESULTS)(self._work_out_result)
         self._banders = [
-            (_NumberBands if each.is_number else _CategoryBands)(each) for each in profile.features
+            (_number_bander if each.is_number else _category_bander)(each) for each in profile.features
         ]
 
     def traces(
         self, month: str, results: Iterable[tuple[Decision | None, float]], rows: Sequence[Row]
     ) -> list[str]:
         """`results` has each row's decision, and its probability of bad or of the likeliest class."""
-        parts = zip(starmap(self._result, results), self.bands(rows), strict=True)
-        return [f"{month}{result}{bands}" for result, bands in parts]
+        return [
+            month + self._result(*result) + self.bands(row) for result, row in zip(results, rows, strict=True)
+        ]
+
+    def bands(self, row: Row) -> str:
+        """The features' part of a trace."""
+        return "".join(map(call, self._banders, row))
 
     def _work_out_result(self, decision: Decision | None, probability: float) -> str:
         initial = decision[0] if decision else _NO_DECISION
         return f"{initial}{_DOUBLE.pack(probability).hex()}{self._score_bands.name_of(probability)}"
 
-    def bands(self, rows: Sequence[Row]) -> list[str]:
-        """The features' part of each row's trace."""
-        if not rows:
-            return []
-        width = len(self._banders) + 1
-        table = bytearray(b" ") * (width * len(rows))
-        for place, (bander, column) in enumerate(zip(self._banders, zip(*rows, strict=True), strict=True)):
-            table[place::width] = bander(column)
-        return table.decode().split()
+
+def _category_bander(feature: Feature) -> Callable[[Any], str]:
+    class Bands(dict[str | None, str]):
+        def __missing__(self, category: str) -> str:
+            return UNSEEN
+
+    last = len(feature.counts) - 1
+    known = {category: BAND_NAMES[min(rank, last)] for rank, category in enumerate(feature.categories)}
+    return Bands({None: MISSING, **known}).__getitem__
 
 
-class _CategoryBands(dict[str | None, int]):
-    def __init__(self, feature: Feature) -> None:
-        last = len(feature.counts) - 1
-        self.update({each: ord(BAND_NAMES[min(rank, last)]) for rank, each in enumerate(feature.categories)})
-        self[None] = ord(MISSING)
-
-    def __missing__(self, category: str) -> int:
-        return ord(UNSEEN)
-
-    def __call__(self, column: Sequence[Any]) -> bytes:
-        return bytes(map(self.__getitem__, column))
-
-
-class _NumberBands:
+def _number_bander(feature: Feature) -> Callable[[Any], str]:
     """The name changes only at certain numbers, so one search among those finds it."""
-
-    def __init__(self, feature: Feature) -> None:
-        exact = [each for each in (feature.low, feature.high, *feature.special_codes) if each is not None]
-        self._ends = sorted(
-            {*feature.edges, *exact, *(nextafter(each, -inf) for each in (0.0, *exact)), -inf}
-        )
-        names = [MISSING, *(_number_band(feature, value) for value in (*self._ends[1:], inf))]
-        self._names = "".join(names).encode()
-
-    def __call__(self, column: Sequence[Any]) -> bytes:
-        ends, names = self._ends, self._names
-        return bytes([names[0 if value is None else bisect_left(ends, value)] for value in column])
+    exact = [each for each in (feature.low, feature.high, *feature.special_codes) if each is not None]
+    ends = sorted({*feature.edges, *exact, *(nextafter(each, -inf) for each in (0.0, *exact))})
+    names = [_number_band(feature, value) for value in (*ends, inf)]
+    return lambda value: MISSING if value is None else names[bisect_left(ends, value)]
 
 
 def _number_band(feature: Feature, value: float) -> str:

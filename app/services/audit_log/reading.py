@@ -4,7 +4,6 @@
 """
 
 import pickle
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, case, func, or_, select
 
 from app.core.decision.policy import Decision
+from app.runtime.scratch import scratch_file
 from app.services.audit_log import damage, ids, index
 from app.services.audit_log.blocks import BLOCKS, SIZES, Entry, StoredBlock, unpack
 from app.services.audit_log.damage import Damaged
@@ -215,7 +215,7 @@ def _latest(connection: Connection, span: ids.Span, alias: str | None, damaged: 
 
 def _set_aside(chunks: Iterable[list[Any]]) -> Iterator[list[Any]]:
     """Finishes the query at once, as its snapshot would hold up an erasure."""
-    with tempfile.TemporaryFile() as file:
+    with scratch_file() as file:
         count = sum(1 for chunk in chunks if file.write(pickle.dumps(chunk)))
         file.seek(0)
         for _ in range(count):

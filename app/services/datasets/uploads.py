@@ -3,7 +3,6 @@
 import hashlib
 import io
 import secrets
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -13,6 +12,7 @@ from typing import BinaryIO, cast
 from sqlalchemy import delete, func, insert, select
 
 from app.importing import Limits
+from app.runtime.scratch import scratch_file
 from app.services.jobs.queue import UNFINISHED
 from app.store.database import Database
 from app.store.tables import jobs, uploads
@@ -55,7 +55,7 @@ def stored(database: Database, file: BinaryIO) -> Iterator[str]:
 
 @contextmanager
 def fetched(database: Database, upload_id: str) -> Iterator[BinaryIO]:
-    with tempfile.TemporaryFile() as file:
+    with scratch_file() as file:
         for part in count():
             with database.read() as connection:
                 content = connection.scalar(select(uploads.c.content).filter_by(id=upload_id, part=part))

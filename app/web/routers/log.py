@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request, Response
 
+from app.runtime.scratch import scratch_file
 from app.schemas.datasets import FileOptions
 from app.schemas.predictions import LogExport, LoggedPrediction, LogPage, LogSearch, OutcomeReceipt, Replay
 from app.schemas.reviews import CounterOffers, Review, ReviewRequest
@@ -80,7 +81,7 @@ async def export_predictions(
 ) -> Response:
     """Oldest first, as JSON Lines or CSV."""
     with ExitStack() as on_failure:
-        output = on_failure.enter_context(bodies.scratch_file())
+        output = on_failure.enter_context(scratch_file())
         preamble = await shared.offload(queries.export, shared.database, name, query, output)
         on_failure.pop_all()
     return bodies.file_response(

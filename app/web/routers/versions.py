@@ -90,7 +90,10 @@ async def get_rules(name: ModelName, version: Number, shared: Shared, label: Tex
 
 @analyst.get(f"{VERSION}/points", summary="Get the scorecard's points table")
 async def get_points(
-    name: ModelName, version: Number, choice: Annotated[ScaleChoice, Query()], shared: Shared
+    name: ModelName,
+    version: Annotated[int, number_like(4)],
+    choice: Annotated[ScaleChoice, Query()],
+    shared: Shared,
 ) -> PointsTable:
     """Each band's points, beside the good and bad training records that it holds."""
     return await shared.offload(inspection.points, shared.database, name, version, choice.alias)
