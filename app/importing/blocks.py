@@ -15,7 +15,8 @@ CHARACTERS_PER_BLOCK = 2**21
 class TableBlock:
     """Consecutive records of a table. Each has its line or row in `lines`, and its characters in `lengths`.
 
-    `broken` and `short` say, by position, what is wrong with a record as a whole.
+    `broken` and `short` say, by position, what is wrong with a record as a whole. If `is_joined`, an item of
+    a column may be several cells with the spool's separator between them. They come back from it one by one.
     """
 
     lines: Sequence[int]
@@ -23,6 +24,7 @@ class TableBlock:
     broken: dict[int, str]
     short: dict[int, str]
     columns: dict[str, Sequence[Any]]
+    is_joined: bool = False
 
     def names(self) -> Sequence[str]:
         return list(self.columns)
@@ -33,7 +35,7 @@ class TableBlock:
     def spooled(self, spool: Spool) -> Callable[[], "TableBlock"]:
         """The function that gives the block back."""
         size = len(self.lines) * len(self.columns) + sum(self.lengths) // BYTES_PER_CELL
-        if spool.has_room(size):
+        if spool.has_room(size) and not self.is_joined:
             return spool.put(self, size)
         head = spool.put((self.lines, self.lengths, self.broken, self.short), len(self.lines))
         columns = {name: spool.put_cells(cells) for name, cells in self.columns.items()}

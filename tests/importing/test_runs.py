@@ -6,7 +6,7 @@ import random
 import pytest
 
 from app.errors import LoanleafError
-from app.importing import Limits, ReadOptions, read_rows
+from app.importing import Limits, ReadOptions, read_dataset, read_rows
 from app.importing.formats import decoding
 from app.importing.formats.line_reader import LineReader
 from app.importing.table import sheet_source
@@ -20,9 +20,14 @@ ODD_LINES = [
 def read(text):
     try:
         with read_rows(io.BytesIO(text.encode()), ReadOptions(), Limits(), known={}) as rows:
-            return list(rows.chunks(64)), rows.skipped
+            batch = list(rows.chunks(64)), rows.skipped
     except LoanleafError as error:
         return str(error)
+    try:
+        with read_dataset(io.BytesIO(text.encode()), ReadOptions(), Limits()) as table:
+            return batch, list(table.chunks(64))
+    except LoanleafError as error:
+        return batch, str(error)
 
 
 @pytest.mark.parametrize("odd", ODD_LINES)
@@ -35,6 +40,7 @@ def test_runs_give_what_single_rows_give(monkeypatch, odd):
         texts.append(line_end.join(lines) + chance.choice(["", line_end]))
     monkeypatch.setattr(sheet_source, "_ROWS_PER_RUN", chance.choice([1, 7, 250]))
     monkeypatch.setattr(decoding, "_CHARACTERS_PER_BLOCK", chance.choice([97, 2**20]))
+    monkeypatch.setattr(sheet_source, "_CELLS_PER_BLOCK", chance.choice([60, 150, 100_000]))
     in_runs = list(map(read, texts))
     monkeypatch.setattr(LineReader, "take_run", lambda *_: None)
     assert in_runs == list(map(read, texts))

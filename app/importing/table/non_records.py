@@ -106,16 +106,12 @@ class NonRecordFinder:
             abs(_amount(row[at], mark)) >= 10 for at, mark in product(figures, ".,")
         ):
             return False
-        above = self._last_block.columns(), records.columns()
         forgotten = self._passed - len(self._last_block.lines)
 
         def is_sum(position: int, mark: str) -> bool:
             total = _amount(row[position], mark)
             amounts = [
-                _amount(cell, mark)
-                for block in above
-                for cells in block[position : position + 1]
-                for cell in cells
+                _amount(cell, mark) for cell in self._last_block.cells(position) + records.cells(position)
             ]
             return (forgotten > 0 and has_label and total >= sum(amounts) > 0) or any(
                 len(part) - part.count(0.0) > 1 and math.isclose(total, sum(part), abs_tol=0.011)

@@ -60,7 +60,7 @@ class SheetSource:
                 self._limits.check_table(self._records, self.width)
                 self._non_records.passed(block)
                 yield block.finished()
-                block = Gathering(layout.names)
+                block = Gathering(layout.names, joins_runs=self.is_text)  # a small file stays as cells
 
     def _add_rows(self, rows: Iterable[NumberedRow], block: Gathering) -> bool:
         """Stops at the row that fills the block with characters. Says whether there was any row."""
