@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from math import fsum, inf, nextafter, sqrt
+from math import fsum, hypot, inf, nextafter, sqrt
 from typing import NamedTuple
 
 from app.core import evaluation
@@ -26,6 +26,8 @@ _MIN_TO_EXPECT = 5
 _MIN_AUC_GAP, _MIN_BAD_RATE_RATIO = 0.03, 0.1
 # Outcomes are scarce, and a fall in the AUC is one test in one direction.
 _ERRORS_FOR_A_FALL = 2.5
+# A score that has all but stopped ranking is not excused by a small validation sample.
+_NEAR_CHANCE, _ERRORS_NEAR_CHANCE = 0.55, 1.5
 
 
 @dataclass(frozen=True)
@@ -126,9 +128,13 @@ def _judge_auc(auc: float | None, good: int, bad: int, alike: list[_Weighted]) -
         return expected, "too_little_data"
     # A loan's rank among those of the other outcome has a variance of about A(1 - A) / 3, for an AUC of A.
     middle = (auc + expected) / 2
-    sizes = (good, bad, _effective_size(goods), _effective_size(bads))
-    error = sqrt(fsum(1 / size for size in sizes) * middle * (1 - middle) / 3)
-    if expected - auc > max(_MIN_AUC_GAP, _ERRORS_FOR_A_FALL * error):
+    variance = middle * (1 - middle) / 3
+    own_error = sqrt(variance * (1 / good + 1 / bad))
+    error = hypot(own_error, sqrt(variance * (1 / _effective_size(goods) + 1 / _effective_size(bads))))
+    margin = _ERRORS_FOR_A_FALL * error
+    if auc < _NEAR_CHANCE:
+        margin = min(margin, max(ERRORS * own_error, _ERRORS_NEAR_CHANCE * error))
+    if expected - auc > max(_MIN_AUC_GAP, margin):
         return expected, "lower"
     return expected, "higher" if auc - expected > max(_MIN_AUC_GAP, ERRORS * error) else "as_expected"
 

@@ -13,7 +13,7 @@ from app.core.monitoring.drift import Baseline, Figures, figures
 from app.core.monitoring.performance import Performance
 
 # With less, a quiet period says little, and must not hide an alarm in the month before it.
-_AMPLE_PREDICTIONS, _AMPLE_OF_EACH_OUTCOME = 250, 100
+_AMPLE_PREDICTIONS, _AMPLE_OF_EACH_OUTCOME = 250, 150
 # A month's loans have matured once this share of them has ended.
 _MATURE_SHARE = 0.8
 
