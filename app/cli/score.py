@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-import tempfile
 from typing import Any, BinaryIO
 
 import click
@@ -16,6 +15,7 @@ from app.cli.common import (
     progress_bar,
     seekable,
 )
+from app.runtime.scratch import scratch_file
 
 _SOME_ROWS_FAILED = 3
 
@@ -43,7 +43,7 @@ def score(file: BinaryIO, model: str, as_json: bool, **flags: Any) -> None:
     options, database = build(BatchOptions, flags), open_database()
     as_csv = not (as_json or options.explain)
     request = ScoringRequest(COMMAND_LINE, model, options)
-    with seekable(file) as content, tempfile.TemporaryFile() as output:
+    with seekable(file) as content, scratch_file() as output:
         with progress_bar("Scoring") as progress:
             summary = batches.score_file(
                 database, request, content, output, as_csv, progress, for_this_command

@@ -2,12 +2,12 @@
 
 import marshal
 import os
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import IO, Any
 
 from app.core.values.columns import SEPARATOR
+from app.runtime.scratch import scratch_file
 
 Spooled = Callable[[], Any]
 
@@ -43,7 +43,7 @@ class Spool:
         if self._room >= 0:
             return lambda: plain_data
         if self._file is None:
-            self._file = self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            self._file = self._cleanup.enter_context(scratch_file())
         file = self._file
         start = file.seek(0, os.SEEK_END)
         size = file.write(marshal.dumps(plain_data, 2))  # later versions spend time on shared references

@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import tempfile
 import zipfile
 from contextlib import ExitStack
 from pathlib import PurePosixPath
@@ -13,6 +12,7 @@ from app.importing.formats.signatures import GZIP, PARQUET, XLS, ZIP, first_byte
 from app.importing.notes import listed
 from app.importing.options import Limits
 from app.importing.source import library_faults
+from app.runtime.scratch import scratch_file
 
 _MAX_WRAPPINGS = 2
 _TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".json", ".jsonl", ".ndjson", ".gz"}
@@ -38,7 +38,7 @@ def unpacked(file: IO[bytes], limits: Limits, cleanup: ExitStack) -> tuple[IO[by
             inner = _wrapped_file(file, cleanup)
             if inner is None:
                 return file, file.seek(0, os.SEEK_END)
-            file = cleanup.enter_context(tempfile.SpooledTemporaryFile(8 * 2**20))  # noqa: SIM115
+            file = cleanup.enter_context(scratch_file())
             while piece := inner.read(2**20):
                 limits.check_bytes(file.tell() + len(piece))
                 file.write(piece)

@@ -7,7 +7,6 @@ a limit on its memory reads the file, and hands over one line of JSON for each r
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -21,12 +20,13 @@ from app.importing.formats.sheet import Sheet
 from app.importing.notes import quoted
 from app.importing.options import Limits
 from app.importing.source import NumberedRow, unreadable
+from app.runtime.scratch import scratch_file
 
 _CHILD = Path(__file__).with_name("parquet_to_json.py")
 
 
 def parquet_sheet(file: IO[bytes], limits: Limits, cleanup: ExitStack) -> Sheet:
-    copy = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    copy = cleanup.enter_context(scratch_file())
     shutil.copyfileobj(file, copy)
     copy.seek(0)
     # The library's complaints may quote cells, so they stay out of the log.
