@@ -107,3 +107,9 @@ def test_versions_are_compared_with_their_target(visit, api):
     assert "status is default" in text
     assert "Best It is " in text.partition("Version 1 champion")[2]
     assert "behind version 1, which is more than chance" in text
+
+
+def test_cut_offs_in_the_wrong_order_are_refused_in_the_forms_words(visit, model):
+    analyst, typed = visit("analyst"), {"approve_below": "30", "decline_above": "20"}
+    refused = analyst.press(analyst.open(f"/ui/models/{model}/policy"), "Backtest", typed, 422)
+    assert "The cut-off for approving must not be above" in refused.text

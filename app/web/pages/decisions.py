@@ -28,6 +28,8 @@ scorer, underwriter = ROUTERS = router_for("scorer", "Pages"), router_for("under
 
 _DECISION = f"{PREFIX}/predictions/{{prediction_id}}"
 _ROWS_PER_PAGE = 25
+# Fewer, since finding one applicant's counter-offers means scoring it many times.
+_REFERRALS_PER_PAGE = 10
 
 
 @scorer.get(f"{MODEL}/decisions")
@@ -51,7 +53,9 @@ def show_decisions(name: ModelName, request: Request, view: Viewing, database: D
 async def show_referrals(
     name: ModelName, request: Request, view: Viewing, shared: Shared, caller: Who
 ) -> Response:
-    query = forms.read_query(LogSearch, request).model_copy(update={"limit": _ROWS_PER_PAGE, "open": True})
+    query = forms.read_query(LogSearch, request).model_copy(
+        update={"limit": _REFERRALS_PER_PAGE, "open": True}
+    )
     return respond(await shared.offload(_referrals_html, view, shared.database, name, query, caller))
 
 
@@ -131,7 +135,10 @@ def _offers(
 ) -> list[CounterOffer]:
     if logged.erased_at or not logged.id or logged.final_decision in (None, "approve"):
         return []
-    return counter_offers(database, cache, logged.id, caller).items
+    live = {state.alias: state.policy for state in aliases.list_aliases(database, logged.model).items}
+    policy = live.get(logged.alias or "")
+    # Asked first, so that no model is loaded for a policy that makes no offers.
+    return counter_offers(database, cache, logged.id, caller).items if policy and policy.adjustable else []
 
 
 def _live_then(database: Database, logged: LoggedPrediction) -> list[AliasState]:

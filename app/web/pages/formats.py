@@ -28,7 +28,13 @@ _FOR_PEOPLE = {
     re.compile(r"String should match pattern '.*?'(?=\.)"): "This cannot be used as it is written",
     re.compile(r"Send null if"): "Leave it empty if",
     re.compile(r"send `supersedes`: \d+"): "send your review again",
-    re.compile(r"^policy(: |\.)"): "The policy: ",
+    re.compile(r"policy: approve_below must not be greater than decline_above"): (
+        "The cut-off for approving must not be above the one for declining"
+    ),
+    re.compile(r"policy\.adjustable names"): "The counter-offers name",
+    re.compile(r"policy\.refer_if_missing names"): "The blanks to refer include",
+    re.compile(r"policy\.reasons names"): "The wording names",
+    re.compile(r"(?<=\. )policy: "): "In a policy, ",
     re.compile(r"set `force`"): "tick “Go ahead anyway”",
     re.compile(r"Send them too, change part of the policy with PATCH"): "Keep one",
 }
@@ -106,7 +112,7 @@ def _counted(counts: Mapping[str, int], label: str | None) -> str:
 FILTERS: dict[str, Callable[..., str]] = {
     "whole": _number(",.0f"),
     "percent": _number(".1%"),
-    "measure": _number(".3f"),
+    "measure": _number("z.3f"),
     "ratio": _number(".2f"),
     "cutoff": _cutoff,
     "rounded": _number(",.9g"),
