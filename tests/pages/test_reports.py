@@ -1,5 +1,7 @@
+import gzip
 import re
 from datetime import UTC, datetime
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -10,6 +12,7 @@ from tests.data import TEXTBOOK
 from tests.harness.client import CREDIT, as_csv, new_name, refusal
 from tests.pages.visitor import Page
 
+RELEASES = sorted((Path(__file__).parents[1] / "releases").glob("*.sqlite.gz"))
 SVG = "{http://www.w3.org/2000/svg}"
 ALWAYS = {"summary", "data", "features", "sign_off"}
 CREDIT_PARTS = ALWAYS | {"policy", "fairness", "reasons"}
@@ -52,7 +55,7 @@ def test_a_report_never_changes(visit, api):
     model = version["model"]
 
     def printed():
-        return report_of(analyst, version).text.partition("Now in service")[2].partition("AUC")[2]
+        return report_of(analyst, version).text.partition("AUC")[2]
 
     before, table = printed(), api.read(f"/v1/models/{model}/versions/1/points")
     assert f"{table['base_points']} base points" in before
@@ -197,3 +200,20 @@ def test_monitoring_shows_the_month_in_which_applicants_changed(start, calendar)
     january = page(since="", until=f"{year}-02-01").text
     assert "Predictions 300" in january
     assert "Major shift" not in january
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_every_page_opens_on_the_data_of_an_earlier_release(start, tmp_path, release):
+    (tmp_path / "old.db").write_bytes(gzip.decompress(release.read_bytes()))
+    api = start(f"sqlite:///{tmp_path}/old.db").api
+    waiting, seen = ["/ui"], set()
+    while waiting:
+        address = waiting.pop()
+        # One of each kind is enough, but for the reports.
+        if (kind := re.sub(r"(?<=/predictions/).*|(?<=\?).*", "", address)) not in seen:
+            seen.add(kind)
+            response = api.get(address)
+            assert response.status_code == 200, (address, response.text)
+            links = (link["href"].partition("#")[0] for link in Page(response).each("a"))
+            waiting += (link for link in links if link.startswith("/ui"))
+    assert {"policy", "referrals", "monitoring", "train?", "1", "2"} <= {kind.split("/")[-1] for kind in seen}
