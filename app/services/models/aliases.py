@@ -1,32 +1,26 @@
 """Putting a version and a policy into service, and the record of every such change."""
 
 from datetime import datetime
-from itertools import islice
 from typing import NamedTuple
 
-import orjson
 from sqlalchemy import Connection, insert, select
 
 from app.core.decision.policy import Policy
-from app.core.values import fold
 from app.errors import ConflictError, InvalidError, NotFoundError
 from app.runtime.ttl_cache import wait_out_caches
 from app.schemas.common import Page, PageQuery
 from app.schemas.policies import PolicyChoice
 from app.schemas.registry import AliasAction, AliasPatch, AliasRequest, AliasState, RollbackRequest
-from app.services.audit_log import ids, reading
 from app.services.keys import Caller
 from app.services.models import alias_changes, policies, registry
 from app.services.models.alias_changes import CHAMPION, AliasChange
 from app.services.models.policies import PolicyMaker
 from app.services.models.preconditions import Precondition
+from app.services.models.promotion_checks import protect_callers
 from app.services.models.registry import VersionRow
 from app.services.paging import page_of
 from app.store import tables
 from app.store.database import Database
-
-# A promotion is checked against this many of the alias's requests.
-_RECENT_REQUESTS = 100
 
 
 class _Setting(NamedTuple):
@@ -117,7 +111,9 @@ def set_alias(
                 "invalid_request", "The champion makes the decisions, so it cannot be a shadow."
             )
         if latest and latest.version and not request.force:
-            _protect_callers(connection, latest, setting, may_drop_rules=isinstance(request, AliasPatch))
+            protect_callers(
+                connection, latest, version, setting.policy, may_drop_rules=isinstance(request, AliasPatch)
+            )
         return setting
 
     # First without the lock, since scoring must not wait while a large model's profile is read.
@@ -214,40 +210,6 @@ def _record(
         **caller.authorship(),
     )
     return AliasChange.of(connection.execute(change.returning(tables.alias_changes)).one())
-
-
-def _protect_callers(connection: Connection, live: AliasChange, new: _Setting, may_drop_rules: bool) -> None:
-    """Refuses a change that would break the alias's callers, or that was probably not meant."""
-    alias, version = live.alias, new.version
-    if live.policy and not new.policy:
-        raise ConflictError(
-            "not_a_credit_model",
-            f"Version {version.number} was trained without bad_labels, so callers of `{alias}` would get no "
-            "decisions. Train it with them, or set `force`.",
-        )
-    if live.policy and live.policy.rules and new.policy and not (new.policy.rules or may_drop_rules):
-        raise ConflictError(
-            "rules_dropped",
-            f"This policy has no rules, so it would drop all those of `{alias}`. Send them too, change part "
-            "of the policy with PATCH, or set `force`.",
-        )
-    # Callers already send whatever is needed now, or they would be failing.
-    before = _needed(registry.find_version(connection, version.model, live.version or 0), live.policy)
-    if not (added := _needed(version, new.policy) - before):
-        return
-    own = reading.Wanted(ids.span(version.model_id), alias=alias)
-    recent = islice(reading.matching(connection, own, newest_first=True, damaged=set()), _RECENT_REQUESTS)
-    sent = [set(map(fold, orjson.loads(entry.applicant))) for entry in recent if not entry.erased_at]
-    if lacking := sorted(name for name in added if any(fold(name) not in fields for fields in sent)):
-        raise ConflictError(
-            "features_not_sent",
-            f"Recent requests to `{alias}` lack {', '.join(f'`{name}`' for name in lacking)}, which version "
-            f"{version.number} needs under this policy. Update the callers first, or set `force`.",
-        )
-
-
-def _needed(version: VersionRow, policy: Policy | None) -> set[str]:
-    return {*version.trained.required_fields, *(policy.fields if policy else ())}
 
 
 def _show(change: AliasChange) -> AliasState:
