@@ -54,21 +54,23 @@ def is_gone(process):
     return True
 
 
-@pytest.mark.parametrize("keyed", [False, True], ids=["plain", "idempotent"])
 @pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.soak)])
 @pytest.mark.both_databases
-def test_every_answered_prediction_is_in_the_log_once(own, kills, keyed):
-    rng = random.Random(0)
-    with Load(own.url, own.api.train_on_loans(300)["model"], keyed=keyed) as load:
-        for _ in range(kills):
-            load.wait_for_more(rng.randrange(50, 300))
-            restart(own)
-        load.wait_for_more(50)
-    logged, answered = logged_ids(own), sorted(load.answers.items())
-    print(f"{kills} kills: {len(answered)} answered, {len(logged)} logged, replies {dict(load.statuses)}")
-    assert load.statuses.keys() == {200, None}
-    # Without a key, a prediction can be stored just before its answer is cut off.
-    assert logged == answered if keyed else set(logged) >= set(answered)
+def test_every_answered_prediction_is_in_the_log_once(own, kills):
+    rng, model = random.Random(0), own.api.train_on_loans(300)["model"]
+    with Load(own.url, model, 16) as keyed, Load(own.url, model, 16, keyed=False) as plain:
+        for kill in range(kills + 1):
+            if kill:
+                restart(own)
+            plain.wait_for_more(rng.randrange(20, 100))
+            keyed.wait_for_more(rng.randrange(20, 100))
+    for load in (keyed, plain):
+        logged = [each for each in logged_ids(own) if each[0].startswith(load.prefix)]
+        answered = sorted(load.answers.items())
+        print(f"{kills} kills: {len(answered)} answered, {len(logged)} logged, replies {dict(load.statuses)}")
+        assert load.statuses.keys() == {200, None}
+        # Without a key, a prediction can be stored just before its answer is cut off.
+        assert logged == answered if load is keyed else set(logged) >= set(answered)
 
 
 @pytest.mark.both_databases

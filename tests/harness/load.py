@@ -19,6 +19,7 @@ class Load:
     """`answers` has each application's answer; `statuses` counts every reply, None if it was cut off."""
 
     def __init__(self, url, model, callers=32, keyed=True):
+        self.prefix = "keyed-" if keyed else "plain-"
         self.answers = {}
         self.statuses = Counter()
         self.retry_after = set()
@@ -47,7 +48,7 @@ class Load:
                     pass
 
     def _attempt(self, api, model, number, keyed):
-        application, response = f"A{number}", None
+        application, response = f"{self.prefix}{number}", None
         try:
             headers = {"Idempotency-Key": application} if keyed else None
             response = api.try_score(model, self._applicants[number % 500], application, headers)
@@ -61,7 +62,7 @@ class Load:
             return True
         if status == 503:
             self.retry_after.add(response.headers.get("retry-after"))
-        time.sleep(0.1)
+        time.sleep(0.1 if response else 0.4)  # a server that is starting needs the CPU
         return False
 
     def __enter__(self):
