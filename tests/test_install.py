@@ -1,5 +1,6 @@
 """The package as users install it, away from the checkout."""
 
+import json
 import re
 import subprocess
 import sys
@@ -62,17 +63,23 @@ def test_the_wheel_serves_from_an_empty_folder(tmp_path, loanleaf):
 
 
 def test_the_demos_curl_line_and_every_example_succeed(tmp_path, loanleaf):
+    def send(method, path):
+        """A route that takes a prediction's id gets a new one, from the curl line."""
+        if "{prediction_id}" not in path:
+            return send_example(api, document, method, path)
+        answer = subprocess.check_output(f"{curl} --fail --silent", shell=True, env=environment())
+        return send_example(api, document, method, path, prediction_id=json.loads(answer)["id"])
+
     with Server(tmp_path, None, "--demo", command=loanleaf, admin_key=None) as demo:
         curl = wait_until(lambda: re.search(r"^curl .*", demo.output, re.MULTILINE))[0]
         api = demo.client(re.search(r"Key: +(\S+)\n", demo.output)[1])
         assert len(api.read("/v1/models")["items"]) == 3
-        answer = subprocess.check_output(f"{curl} --fail --silent", shell=True, env=environment(), text=True)
-        prediction_id = re.search(r'"id":"(\w+)"', answer)[1]
         document = api.read("/openapi.json")
         # In the page's order, but for the deletions, which take away what the others read.
         replies = {
-            (method, path): send_example(api, document, method, path, prediction_id=prediction_id)
+            (method, path): send(method, path)
             for method, path, _ in sorted(operations(document), key=lambda each: each[0] == "delete")
         }
-        assert {route: each.text for route, each in replies.items() if not each.is_success} == {}
+        failed = [f"{route} {each.text}" for route, each in replies.items() if not each.is_success]
+        assert not failed, "\n".join(failed)
     assert not list(tmp_path.glob("loanleaf.db*"))

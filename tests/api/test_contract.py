@@ -61,11 +61,16 @@ def run_schemathesis(server, examples):
     assert result.returncode == 0, result.stdout
 
 
-@pytest.mark.parametrize("examples", [5, pytest.param(100, marks=pytest.mark.soak)])
-def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(
-    tmp_path, database_url, examples
-):
-    with Server(tmp_path, database_url) as server:
+@pytest.mark.parametrize(
+    ("dialect", "examples"),
+    [
+        ("postgres", 5),  # which refuses more values than SQLite does
+        *(pytest.param(each, 100, marks=pytest.mark.soak) for each in ("sqlite", "postgres")),
+    ],
+    indirect=["dialect"],
+)
+def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(tmp_path, empty_url, examples):
+    with Server(tmp_path, empty_url) as server:
         # Named as in the examples, so that generated calls get past the look-ups.
         server.api.train_on_loans(300, model="credit", name="loans")
         (tmp_path / "schemathesis.toml").write_text(

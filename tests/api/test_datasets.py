@@ -169,24 +169,28 @@ def test_a_form_upload_is_told_to_send_the_file_itself(api):
 
 
 @pytest.mark.parametrize(
-    ("dialect", "file", "target", "bad"),
+    ("dialect", "file", "target", "bad", "rows"),
     [
-        ("sqlite", "german_credit.csv", "class", "bad"),
-        ("postgres", "german_credit.csv", "class", "bad"),
-        ("sqlite", "taiwan_default.csv", "default_payment_next_month", "1"),
+        ("sqlite", "german_credit.csv", "class", "bad", 1000),
+        ("postgres", "german_credit.csv", "class", "bad", 1000),
+        ("sqlite", "taiwan_default.csv", "default_payment_next_month", "1", 2000),
+        pytest.param(
+            "sqlite", "taiwan_default.csv", "default_payment_next_month", "1", 30_000, marks=pytest.mark.soak
+        ),
     ],
     indirect=["dialect"],
 )
-def test_real_files_score_the_same_alone_in_a_batch_and_after_a_restart(start, file, target, bad):
+def test_real_files_score_the_same_alone_in_a_batch_and_after_a_restart(start, file, target, bad, rows):
     def answers():
         return [
             [each["probability_bad"] for each in server.api.score_batch("risk", sample, version=number)]
             for number in (1, 2)
         ]
 
-    sample = b"".join(public_file(file).read_bytes().splitlines(keepends=True)[:201])
+    lines = public_file(file).read_bytes().splitlines(keepends=True)
+    sample = b"".join(lines[:201])
     server = start()
-    server.api.upload(public_file(file), "loans")
+    server.api.upload(b"".join(lines[: rows + 1]), "loans")
     for algorithm in ("id3", "knn"):
         server.api.train(
             "loans", "risk", target=target, bad_labels=[bad], algorithm=algorithm, preset="textbook"

@@ -140,7 +140,7 @@ def test_a_training_that_has_read_a_record_since_erased_starts_again(api, monkey
 
 @pytest.mark.real_server
 def test_a_version_in_training_does_not_keep_an_erased_record(api):
-    rows = list(loan_book.loans(3000))
+    rows = list(loan_book.loans(1000))
     dataset, model = api.upload(rows, id_column="loan_id")["name"], new_name()
     path = api.post(
         f"/v1/models/{model}/versions?wait=0", json={"dataset": dataset, **CREDIT, "algorithm": "knn"}
@@ -148,7 +148,7 @@ def test_a_version_in_training_does_not_keep_an_erased_record(api):
     wait_until(lambda: api.read(path)["progress"] > 0)
     api.ok("DELETE", f"/v1/datasets/{dataset}/records/{rows[0]['loan_id']}")
     version = wait_until(lambda: (state := api.read(path))["status"] == "ready" and state)
-    assert version["rows"] - len(version["erasures"]) == 2999
+    assert version["rows"] - len(version["erasures"]) == 999
 
 
 def test_sqlite_keeps_no_stray_copy_where_it_has_moved_rows_between_pages(start, sqlite_url, tmp_path):

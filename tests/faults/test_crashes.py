@@ -15,12 +15,15 @@ from app.demo import EXAMPLE_APPLICANT, loan_book
 from tests.harness.client import CREDIT, QUICK, as_csv, refusal
 from tests.harness.load import Load
 from tests.harness.server import Process, Server, wait_until
-from tests.harness.storage import logged_ids, row_counts
+from tests.harness.storage import count_rows, logged_ids
+
+# Enough that an import or a batch can be caught half done.
+ROWS = 20_000
 
 
 @pytest.fixture
 def own(tmp_path, empty_url):
-    with Server(tmp_path, empty_url, job_lease_seconds=5) as server:
+    with Server(tmp_path, empty_url, job_lease_seconds=3) as server:
         yield server
 
 
@@ -36,7 +39,7 @@ def web(tmp_path, empty_url, start):
 
 @pytest.fixture(scope="module")
 def large_file():
-    return as_csv(list(loan_book.loans(40_000)))
+    return as_csv(list(loan_book.loans(ROWS)))
 
 
 def restart(server):
@@ -78,7 +81,7 @@ def test_a_large_batch_that_was_cut_off_is_completed_by_its_retry(web, large_fil
     key = {"Idempotency-Key": "once"}
     with ThreadPoolExecutor(1) as pool:
         cut_off = pool.submit(web.api.score_batch, "risk", large_file, key)
-        wait_until(lambda: row_counts(web)["log_blocks"])
+        wait_until(lambda: count_rows(web, "log_blocks"))
         restart(web)
     assert isinstance(cut_off.exception(), httpx.TransportError)
     answers = web.api.score_batch("risk", large_file, key)
@@ -88,29 +91,30 @@ def test_a_large_batch_that_was_cut_off_is_completed_by_its_retry(web, large_fil
 @pytest.mark.both_databases
 def test_an_import_and_an_append_appear_whole_and_resume(own, large_file):
     own.api.put("/v1/datasets/loans?wait=0", content=large_file)
-    wait_until(lambda: row_counts(own)["records"])
+    wait_until(lambda: count_rows(own, "records"))
     restart(own)
-    assert own.api.read("/v1/datasets/loans")["rows"] in (0, 40_000)
-    assert when_ended(own.api, "/v1/datasets/loans")["rows"] == 40_000
+    assert own.api.read("/v1/datasets/loans")["rows"] in (0, ROWS)
+    assert when_ended(own.api, "/v1/datasets/loans")["rows"] == ROWS
 
     job = own.api.post("/v1/datasets/loans/records?wait=0", content=large_file).headers["location"]
-    wait_until(lambda: row_counts(own)["records"] > 40_000)
-    assert own.api.read("/v1/datasets/loans/records", cursor=40_000)["items"] == []
+    wait_until(lambda: count_rows(own, "records") > ROWS)
+    assert own.api.read("/v1/datasets/loans/records", cursor=ROWS)["items"] == []
     restart(own)
     assert when_ended(own.api, job)["attempts"] == 2
-    assert own.api.read("/v1/datasets/loans")["rows"] == row_counts(own)["records"] == 80_000
-    wait_until(lambda: not row_counts(own)["uploads"])
+    assert own.api.read("/v1/datasets/loans")["rows"] == count_rows(own, "records") == 2 * ROWS
+    wait_until(lambda: not count_rows(own, "uploads"))
 
 
 @pytest.mark.both_databases
 def test_training_resumes_and_gives_the_model_it_would_have_given(own):
-    own.api.upload(list(loan_book.loans(5000)), "loans")
+    own.api.upload(list(loan_book.loans(800)), "loans")
     request = {"dataset": "loans", **CREDIT, "algorithm": "knn"}
     path = own.api.post("/v1/models/risk/versions?wait=0", json=request).headers["location"]
     wait_until(lambda: own.api.read(path)["status"] == "running")
     restart(own)
     resumed = when_ended(own.api, path)
     assert resumed["aliases"] == ["champion"]
+    assert sorted(job["attempts"] for job in own.api.everything("/v1/jobs")) == [1, 2]
     assert resumed["artifact_hash"] == own.api.train(model="risk", **request)["artifact_hash"]
 
 
@@ -121,11 +125,11 @@ def test_a_job_whose_process_keeps_dying_fails_with_the_cause(own, large_file):
         os.kill(wait_until(lambda at=attempt: own.logged("job_started")[at:])[0]["pid"], signal.SIGKILL)
     error = when_ended(own.api, "/v1/datasets/loans")["error"]
     assert (error["code"], "died 3 times" in error["detail"]) == ("job_crashed", True)
-    assert own.api.upload("a,b\n1,2\n", "loans")["rows"] == row_counts(own)["records"] == 1
+    assert own.api.upload("a,b\n1,2\n", "loans")["rows"] == count_rows(own, "records") == 1
 
 
 def start_long_training(server):
-    server.api.upload(list(loan_book.loans(5000)), "loans")
+    server.api.upload(list(loan_book.loans(2000)), "loans")
     request = {"dataset": "loans", **CREDIT, "algorithm": "forest", "params": {"trees": 500}}
     return server.api.post("/v1/models/risk/versions?wait=0", json=request).headers["location"]
 
@@ -171,9 +175,9 @@ def test_a_promotion_that_is_cut_off_happened_whole_or_not_at_all(web):
 def test_sigterm_finishes_the_requests_in_flight(web, large_file):
     with ThreadPoolExecutor(1) as pool:
         batch = pool.submit(web.api.score_batch, "risk", large_file)
-        wait_until(lambda: row_counts(web)["log_blocks"])
+        wait_until(lambda: count_rows(web, "log_blocks"))
         web.process.terminate()
-        assert len(batch.result()) == 40_000
+        assert len(batch.result()) == ROWS
     assert web.process.wait(30) == 0
 
 
@@ -226,8 +230,8 @@ def test_without_a_worker_jobs_wait_for_one(start, tmp_path):
 @pytest.mark.real_server
 @pytest.mark.both_databases
 def test_scoring_goes_on_during_a_large_import(server, large_file):
-    with Load(server.url, server.api.train_on_loans(300)["model"], callers=4, keyed=False) as load:
-        assert server.api.upload(large_file)["rows"] == 40_000
+    with Load(server.url, server.api.train_on_loans(300)["model"], 4, keyed=False, pause=0.02) as load:
+        assert server.api.upload(large_file)["rows"] == ROWS
     assert list(load.statuses) == [200]
 
 

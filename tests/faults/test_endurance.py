@@ -49,7 +49,7 @@ def analysts_round(api, number, size):
     assert api.try_score("risk", {"income": "lots"}).status_code == 422
 
 
-def run_mixed_load(folder, database_url, periods, seconds, size, callers):
+def run_mixed_load(folder, database_url, periods, seconds, size, **load):
     """Gives the lasting processes' megabytes after each period.
 
     The clock moves two days a period and the log is kept for one, so each period's log goes during the next.
@@ -64,7 +64,10 @@ def run_mixed_load(folder, database_url, periods, seconds, size, callers):
             api.train("loans", "risk", **CREDIT, algorithm=algorithm)
         api.ok("PATCH", MODEL, json={"retain_days": 1})
         lasting = [psutil.Process(each["pid"]) for each in server.logged("process_started")]
-        with Load(server.url, "risk", callers) as keyed, Load(server.url, "risk", callers, False) as plain:
+        with (
+            Load(server.url, "risk", **load) as keyed,
+            Load(server.url, "risk", keyed=False, **load) as plain,
+        ):
             for period in range(periods):
                 calendar.go_to(today := now() + timedelta(days=2 * period))
                 if period == 1:  # a worker looks for what has expired as it starts
@@ -89,7 +92,7 @@ def run_mixed_load(folder, database_url, periods, seconds, size, callers):
 
 
 def test_a_short_mixed_load_meets_no_server_error(tmp_path, empty_url):
-    run_mixed_load(tmp_path, empty_url, periods=2, seconds=0, size=50, callers=1)
+    run_mixed_load(tmp_path, empty_url, periods=2, seconds=0, size=50, callers=2, pause=0.1)
 
 
 @pytest.mark.soak

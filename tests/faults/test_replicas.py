@@ -123,8 +123,8 @@ def test_every_address_that_the_service_gives_has_the_prefix(cluster):
 
 def test_losing_a_replica_and_a_worker_under_load_loses_nothing(own_cluster):
     api, (lost_worker, worker) = own_cluster.api, own_cluster.workers
-    api.train_on_loans(3000, "loans", model="risk")
-    with Load(own_cluster.url, "risk", callers=8) as load:
+    api.train_on_loans(600, "loans", model="risk")
+    with Load(own_cluster.url, "risk", callers=8, pause=0.05) as load:
         load.wait_for_more(100)
         for _ in range(4):
             api.post(

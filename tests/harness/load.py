@@ -16,14 +16,18 @@ _MAX_SECONDS = 900
 
 
 class Load:
-    """`answers` has each application's answer; `statuses` counts every reply, None if it was cut off."""
+    """`answers` has each application's answer; `statuses` counts every reply, None if it was cut off.
 
-    def __init__(self, url, model, callers=32, keyed=True):
+    Each caller rests for `pause` seconds between applications.
+    """
+
+    def __init__(self, url, model, callers=32, keyed=True, pause=0):
         self.prefix = "keyed-" if keyed else "plain-"
         self.answers = {}
         self.statuses = Counter()
         self.retry_after = set()
         self._applicants = loan_book.applicants(500)
+        self._pause = pause
         self._numbers = itertools.count()
         self._lock = threading.Lock()
         self._stopping = threading.Event()
@@ -38,7 +42,7 @@ class Load:
 
     def _call(self, url, model, keyed):
         with Api(url, ADMIN_KEY) as api:
-            while not self._stopping.is_set() and time.monotonic() < self._deadline:
+            while not self._stopping.wait(self._pause) and time.monotonic() < self._deadline:
                 number = next(self._numbers)
                 while (
                     not self._attempt(api, model, number, keyed)

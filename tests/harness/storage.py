@@ -17,6 +17,11 @@ def row_counts(server):
         }
 
 
+def count_rows(server, table):
+    with server.database() as connection:
+        return connection.scalar(select(func.count()).select_from(tables.metadata.tables[table]))
+
+
 def places_holding(server, text):
     """The tables, and SQLite's files, in which the text appears in any letter case."""
     wanted = text.lower()
