@@ -1,6 +1,5 @@
 """Where a test runs. `server` and `api` are in this process and on SQLite, unless a marker asks for more."""
 
-import gc
 import os
 import shutil
 import time
@@ -10,6 +9,7 @@ from functools import cache
 import pytest
 from sqlalchemy import make_url
 
+from app.runtime.processes import tune_garbage_collection
 from app.settings import Settings
 from app.store.database import Database
 from app.store.migrate import migrate
@@ -57,7 +57,7 @@ def pytest_collection_modifyitems(config, items):
         config.hook.pytest_deselected(items=[item for item in items if data.is_needed_by(item)])
         items[:] = [item for item in items if not data.is_needed_by(item)]
     items.sort(key=place)
-    gc.freeze()  # as the service does: what is loaded by now need not be looked through again
+    tune_garbage_collection()  # as the service does
 
 
 @pytest.hookimpl(wrapper=True)

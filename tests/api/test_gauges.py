@@ -130,6 +130,7 @@ def test_the_shipped_rules_ring_for_a_real_scrape_and_not_for_a_shadow(own, tmp_
         rung = 'count by (alertname, alias) (ALERTS{alertstate="firing"}) > bool 0'
         wanted = [{"labels": labels, "value": 1} for labels in expected]
         return {
+            "interval": "1m",
             "input_series": test_input,
             "promql_expr_test": [{"expr": rung, "eval_time": "90m", "exp_samples": wanted}],
         }

@@ -22,6 +22,7 @@ def test_naming_the_target_and_the_bad_label_gives_a_validated_model(api, loans,
     assert {each["column"]: each["reason"] for each in version["excluded"]} == {
         "loan_id": "identifier",
         "issued": "date",
+        "region": "location",
     }
     assert 0.65 < version["validation"]["auc"] < 0.9
     assert len(version["artifact_hash"]) == 64
@@ -49,7 +50,7 @@ def test_a_leak_fails_training_and_names_its_suspects(api):
         "recovered"
     ]
     assert api.read(f"/v1/models/{model}/versions/1")["error"]["suspects"] == ["recovered"]
-    assert api.train(dataset, model, **CREDIT, ignore=["recov*"])["aliases"] == ["champion"]
+    assert api.train(dataset, model, **QUICK, ignore=["recov*"])["aliases"] == ["champion"]
 
 
 @pytest.mark.parametrize(
@@ -68,8 +69,8 @@ def test_training_that_cannot_work_says_why(api, loans, change, status, code):
 
 
 @pytest.mark.both_databases
-def test_version_numbers_neither_race_nor_are_reused(api, loans):
-    model = new_name()
+def test_version_numbers_neither_race_nor_are_reused(api):
+    loans, model = api.upload(list(loan_book.loans(100))), new_name()
     with ThreadPoolExecutor(8) as pool:
         numbers = sorted(pool.map(lambda _: api.train(loans, model, **QUICK)["version"], range(8)))
     assert numbers == list(range(1, 9))
@@ -90,7 +91,12 @@ def test_only_an_admins_first_version_becomes_champion_by_itself(server, api, lo
     assert api.train(loans, model, **QUICK)["aliases"] == []
     assert api.score(model, EXAMPLE_APPLICANT, version=2)["version"] == 2
     api.promote(model, 1)
-    assert api.read(f"/v1/models/{model}") == {"name": model, "versions": [1, 2], "aliases": {"champion": 1}}
+    assert api.read(f"/v1/models/{model}") == {
+        "name": model,
+        "versions": [1, 2],
+        "aliases": {"champion": 1},
+        "retain_days": None,
+    }
 
 
 @pytest.mark.both_databases

@@ -22,7 +22,7 @@ def readiness(server):
 
 
 def ride_out(server, break_database, mend_database):
-    with Load(server.url, server.api.train_on_loans(300)["model"], callers=8) as load:
+    with Load(server.url, server.api.train_on_loans(300)["model"], callers=8, pause=0.02) as load:
         load.wait_for_more(50)
         break_database()
         wait_until(lambda: load.statuses[503] > 10)
@@ -35,11 +35,17 @@ def ride_out(server, break_database, mend_database):
     assert server.api.upload("a,b\n1,2\n")["rows"] == 1
 
 
-@pytest.mark.usefixtures("postgres")
+@pytest.fixture(scope="module")
+def own_postgres(postgres):
+    """One that may be stopped, and that flushes its writes."""
+    with Postgres() as own:
+        yield own
+
+
 @pytest.mark.parametrize("mode", ["fast", "immediate"])
-def test_the_service_rides_out_a_postgres_restart(tmp_path, mode):
-    with Postgres() as postgres, Server(tmp_path, postgres.new_database()) as server:
-        ride_out(server, lambda: postgres.stop(mode), postgres.start)
+def test_the_service_rides_out_a_postgres_restart(tmp_path, own_postgres, mode):
+    with Server(tmp_path, own_postgres.new_database()) as server:
+        ride_out(server, lambda: own_postgres.stop(mode), own_postgres.start)
 
 
 def test_the_service_rides_out_a_full_disk_under_sqlite(tmp_path):

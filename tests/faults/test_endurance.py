@@ -28,7 +28,7 @@ REVIEWS = [
 ]
 
 
-def analysts_round(api, number, size):
+def analysts_round(api, number, size, training):
     rows = list(loan_book.loans(size, seed=number))
     api.promote("risk", number % 3 + 1, policy=POLICY)
     answers = api.score_batch("risk", rows)
@@ -41,7 +41,7 @@ def analysts_round(api, number, size):
     api.read(f"{MODEL}/predictions", decision="decline")
     assert api.read(f"{MODEL}/predictions", open=True)["items"]
     api.ok("DELETE", f"{MODEL}/applications/{referred[0]['application_id']}")
-    version = api.train(api.upload(rows), **CREDIT, algorithm=("id3", "knn")[number % 2])
+    version = api.train(api.upload(rows), **training, algorithm=("id3", "knn")[number % 2])
     api.score(version["model"], EXAMPLE_APPLICANT, dry_run=True)
     assert api.get(f"/ui/models/{version['model']}/versions/1").is_success
     api.ok("DELETE", f"/v1/models/{version['model']}")
@@ -49,7 +49,7 @@ def analysts_round(api, number, size):
     assert api.try_score("risk", {"income": "lots"}).status_code == 422
 
 
-def run_mixed_load(folder, database_url, periods, seconds, size, **load):
+def run_mixed_load(folder, database_url, periods, seconds, size, training, **load):
     """Gives the lasting processes' megabytes after each period.
 
     The clock moves two days a period and the log is kept for one, so each period's log goes during the next.
@@ -61,7 +61,7 @@ def run_mixed_load(folder, database_url, periods, seconds, size, **load):
         programs, api = [server], server.api
         api.upload(list(loan_book.loans(6 * size)), "loans", id_column="loan_id")
         for algorithm in ("id3", "knn", "forest"):
-            api.train("loans", "risk", **CREDIT, algorithm=algorithm)
+            api.train("loans", "risk", **training, algorithm=algorithm)
         api.ok("PATCH", MODEL, json={"retain_days": 1})
         lasting = [psutil.Process(each["pid"]) for each in server.logged("process_started")]
         with (
@@ -75,9 +75,9 @@ def run_mixed_load(folder, database_url, periods, seconds, size, **load):
                         stack.enter_context(Process(folder, database_url, "worker", env=calendar.env))
                     )
                 deadline = time.monotonic() + seconds
-                analysts_round(api, next(numbers), size)
+                analysts_round(api, next(numbers), size, training)
                 while time.monotonic() < deadline:
-                    analysts_round(api, next(numbers), size)
+                    analysts_round(api, next(numbers), size, training)
                 sizes.append(round(sum(each.memory_info().rss for each in lasting) / 2**20))
             yesterday = (today - timedelta(days=1)).isoformat()
             wait_until(lambda: not api.read(f"{MODEL}/predictions", until=yesterday, limit=1)["items"], 120)
@@ -92,10 +92,15 @@ def run_mixed_load(folder, database_url, periods, seconds, size, **load):
 
 
 def test_a_short_mixed_load_meets_no_server_error(tmp_path, empty_url):
-    run_mixed_load(tmp_path, empty_url, periods=2, seconds=0, size=50, callers=2, pause=0.1)
+    training = {**CREDIT, "features": ["bureau_score", "amount", "income"]}
+    run_mixed_load(
+        tmp_path, empty_url, periods=2, seconds=0, size=50, training=training, callers=2, pause=0.1
+    )
 
 
 @pytest.mark.soak
 def test_a_mixed_load_leaves_memory_flat_and_meets_no_server_error(tmp_path, database_url):
-    sizes = run_mixed_load(tmp_path, database_url, periods=10, seconds=60, size=500, callers=4)
+    sizes = run_mixed_load(
+        tmp_path, database_url, periods=10, seconds=60, size=500, training=CREDIT, callers=4
+    )
     assert sizes[-1] <= 1.05 * sizes[4]

@@ -4,7 +4,7 @@ import asyncio
 import resource
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import psutil
 import pytest
@@ -47,26 +47,45 @@ def assert_recovers(server, model):
     assert {application for application, _ in logged_ids(server)} == {"accepted"}
 
 
-@pytest.mark.parametrize("table", ["log_blocks", "api_keys, models"])
-def test_a_locked_table(start, postgres, table):
-    server = start(postgres.new_database())
-    model = server.api.train_on_loans(100)["model"]
+@contextmanager
+def locked_table(server, table):
     with server.database() as connection:
         connection.execute(text(f"LOCK TABLE {table}"))
-        assert_refuses(server.api, model)
-    assert_recovers(server, model)
+        yield
 
 
-def test_a_suspended_command_that_holds_the_lock(start, tmp_path):
-    server = start()
-    model = server.api.train_on_loans(100)["model"]
-    command = Process(tmp_path, server.database_url, "-c", SUSPENDED_COMMAND, command=sys.executable)
+@contextmanager
+def suspended_command(server):
+    command = Process(server.folder, server.database_url, "-c", SUSPENDED_COMMAND, command=sys.executable)
     try:
         wait_until(lambda: psutil.Process(command.process.pid).status() == psutil.STATUS_STOPPED)
-        assert_refuses(server.api, model)
+        yield
     finally:
         command.kill()
-    assert_recovers(server, model)
+
+
+def test_a_locked_table_and_a_suspended_command_that_holds_the_lock(start, postgres):
+    """Each has a server of its own, and their waits overlap."""
+
+    def ride_out(server, stall):
+        with stall:
+            assert_refuses(server.api, "risk")
+        assert_recovers(server, "risk")
+
+    servers = on_log, on_keys, on_sqlite = [
+        start(postgres.new_database()),
+        start(postgres.new_database()),
+        start(),
+    ]
+    for server in servers:
+        server.api.train_on_loans(100, model="risk")
+    stalls = [
+        locked_table(on_log, "log_blocks"),
+        locked_table(on_keys, "api_keys, models"),
+        suspended_command(on_sqlite),
+    ]
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(ride_out, servers, stalls))
 
 
 @pytest.fixture(scope="module")
