@@ -6,7 +6,7 @@ from sqlalchemy import select
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from app.services.datasets import records
 from app.store.tables import log_blocks
-from tests.harness.client import CREDIT, QUICK, new_name, refusal
+from tests.harness.client import BRIEF, CREDIT, QUICK, new_name, refusal
 from tests.harness.server import wait_until
 from tests.harness.storage import places_holding
 
@@ -142,9 +142,9 @@ def test_a_training_that_has_read_a_record_since_erased_starts_again(api, monkey
 def test_a_version_in_training_does_not_keep_an_erased_record(api):
     rows = list(loan_book.loans(1000))
     dataset, model = api.upload(rows, id_column="loan_id")["name"], new_name()
-    path = api.post(
-        f"/v1/models/{model}/versions?wait=0", json={"dataset": dataset, **CREDIT, "algorithm": "knn"}
-    ).headers["location"]
+    path = api.post(f"/v1/models/{model}/versions?wait=0", json={"dataset": dataset, **BRIEF}).headers[
+        "location"
+    ]
     wait_until(lambda: api.read(path)["progress"] > 0)
     api.ok("DELETE", f"/v1/datasets/{dataset}/records/{rows[0]['loan_id']}")
     version = wait_until(lambda: (state := api.read(path))["status"] == "ready" and state)

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from app.demo import EXAMPLE_APPLICANT, loan_book
-from tests.harness.client import CREDIT, QUICK, as_csv, refusal
+from tests.harness.client import BRIEF, CREDIT, QUICK, as_csv, refusal
 from tests.harness.load import Load
 from tests.harness.server import Process, Server, wait_until
 from tests.harness.storage import count_rows, logged_ids
@@ -108,7 +108,7 @@ def test_an_import_and_an_append_appear_whole_and_resume(own, large_file):
 @pytest.mark.both_databases
 def test_training_resumes_and_gives_the_model_it_would_have_given(own):
     own.api.upload(list(loan_book.loans(800)), "loans")
-    request = {"dataset": "loans", **CREDIT, "algorithm": "knn"}
+    request = {"dataset": "loans", **BRIEF}
     path = own.api.post("/v1/models/risk/versions?wait=0", json=request).headers["location"]
     wait_until(lambda: own.api.read(path)["status"] == "running")
     restart(own)

@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from app.demo import loan_book
-from tests.harness.client import CREDIT, Api
+from tests.harness.client import BRIEF, CREDIT, Api
 from tests.harness.load import Load
 from tests.harness.server import ADMIN_KEY, Process, Server, wait_until
 from tests.harness.storage import logged_ids, row_counts
@@ -123,13 +123,11 @@ def test_every_address_that_the_service_gives_has_the_prefix(cluster):
 
 def test_losing_a_replica_and_a_worker_under_load_loses_nothing(own_cluster):
     api, (lost_worker, worker) = own_cluster.api, own_cluster.workers
-    api.train_on_loans(600, "loans", model="risk")
+    api.train_on_loans(800, "loans", model="risk")
     with Load(own_cluster.url, "risk", callers=8, pause=0.05) as load:
         load.wait_for_more(100)
         for _ in range(4):
-            api.post(
-                "/v1/models/risk/versions?wait=0", json={"dataset": "loans", **CREDIT, "algorithm": "knn"}
-            )
+            api.post("/v1/models/risk/versions?wait=0", json={"dataset": "loans", **BRIEF})
         wait_until(lambda: any(each["job"] > 2 for each in lost_worker.logged("job_started")))
         lost_worker.kill()
         own_cluster.replicas[0].kill()

@@ -77,7 +77,7 @@ def test_a_backup_taken_while_serving_restores_whole(request, start, new_databas
     source, copy = new_database(), new_database()
     server = start(source)
     model, scorer = (
-        server.api.train_on_loans(300, algorithm="knn")["model"],
+        server.api.train_on_loans(100, algorithm="knn")["model"],
         server.client_with_role("scorer"),
     )
     answer, counts = scorer.score(model, EXAMPLE_APPLICANT), row_counts(server)

@@ -12,6 +12,8 @@ from app.demo import loan_book
 CREDIT = {"target": loan_book.TARGET, "bad_labels": [loan_book.BAD_LABEL]}
 # Trains a tree without tuning it, for tests whose subject is something else.
 QUICK = {**CREDIT, "params": {"min_leaf": 10, "max_leaves": 16, "shrinkage": 30, "guide_trees": 0}}
+# Tunes k-NN on few features, for tests that must catch a training under way: a second for 800 loans.
+BRIEF = {**CREDIT, "algorithm": "knn", "features": ["bureau_score", "debt_ratio", "income"]}
 
 
 def new_name(stem="t"):
