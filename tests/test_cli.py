@@ -191,7 +191,7 @@ def test_keys_are_made_listed_and_revoked(run):
 
 
 def test_a_first_key_is_made_on_a_terminal_and_only_there(start, tmp_path, sqlite_url):
-    with Server(tmp_path, None, admin_key=None) as server:
+    with Server(tmp_path, None, command=LOANLEAF, admin_key=None) as server:
         assert ("loanleaf keys create" in server.output, "ll_" in server.output) == (True, False)
     ours, theirs = pty.openpty()
     command = [LOANLEAF, "serve", "--port", "0", "--no-worker"]

@@ -5,7 +5,6 @@ import random
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import httpx
 import psutil
@@ -14,7 +13,7 @@ import pytest
 from app.demo import EXAMPLE_APPLICANT, loan_book
 from tests.harness.client import BRIEF, CREDIT, QUICK, as_csv, refusal
 from tests.harness.load import Load
-from tests.harness.server import Process, Server, wait_until
+from tests.harness.server import Process, Server, is_gone, wait_until
 from tests.harness.storage import count_rows, logged_ids
 
 # Enough that an import or a batch can be caught half done.
@@ -23,7 +22,7 @@ ROWS = 20_000
 
 @pytest.fixture
 def own(tmp_path, empty_url):
-    with Server(tmp_path, empty_url, job_lease_seconds=3) as server:
+    with Server(tmp_path, empty_url, job_lease_seconds=2) as server:
         yield server
 
 
@@ -49,12 +48,6 @@ def restart(server):
 
 def when_ended(api, path):
     return wait_until(lambda: (state := api.read(path))["status"] in ("ready", "failed") and state, 120)
-
-
-def is_gone(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 @pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.soak)])

@@ -66,7 +66,7 @@ class Load:
             return True
         if status == 503:
             self.retry_after.add(response.headers.get("retry-after"))
-        time.sleep(0.1 if response else 0.4)  # a server that is starting needs the CPU
+        time.sleep(0.1)
         return False
 
     def __enter__(self):

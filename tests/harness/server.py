@@ -17,6 +17,7 @@ import psutil
 from app.settings import Settings
 from app.store.database import Database
 from tests.harness.client import Api
+from tests.harness.forked import Forked
 
 ADMIN_KEY = "an-admin-key-for-the-tests"
 LOANLEAF = Path(sys.executable).with_name("loanleaf")
@@ -41,6 +42,19 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return result
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+    return True
+
+
+def _group(leader):
+    for pid in psutil.pids():
+        with suppress(ProcessLookupError, psutil.NoSuchProcess):
+            if os.getpgid(pid) == leader:
+                yield psutil.Process(pid)
 
 
 @contextmanager
@@ -91,18 +105,25 @@ class Service(Program):
 
 
 class Process(Program):
-    """A command in a process group of its own, with its output in a file."""
+    """A command in a process group of its own, with its output in a file.
 
-    def __init__(self, folder, database_url, *arguments, command=LOANLEAF, env=None, **settings):
+    It is `loanleaf`, forked. Given a `command` or an `env`, it starts as a new program, which is slower.
+    """
+
+    def __init__(self, folder, database_url, *arguments, command=None, env=None, **settings):
         self.folder = Path(folder)
         self.database_url = database_url
-        self._command = [command, *arguments]
+        self._command = [command or LOANLEAF, *arguments]
+        self._is_forked = not (command or env)
         self._environment = environment(database_url, **settings) | (env or {})
         self._log = self.folder / f"{uuid.uuid4().hex}.log"
         self.start()
 
     def start(self):
         with self._log.open("wb") as log:
+            if self._is_forked:
+                self.process = Forked(self._command[1:], self.folder, self._environment, self._log)
+                return
             self.process = subprocess.Popen(
                 self._command,
                 cwd=self.folder,
@@ -132,7 +153,9 @@ class Process(Program):
         """As a power cut would."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.kill()  # which may not have made its group yet
         self.process.wait()
+        wait_until(lambda: all(map(is_gone, _group(self.process.pid))))  # or one might still hold the port
 
 
 class Server(Process, Service):
