@@ -75,9 +75,9 @@ def test_a_file_becomes_decisions_without_a_server(run_process, tmp_path):
 
 def test_training_again_after_an_edit_leaves_the_champion_unless_told(run, start, tmp_path, database_url):
     server = start(database_url)
-    run(*TRAIN, database_url=database_url)
+    run(*(quickly := [*TRAIN, "--algorithm", "scorecard"]), database_url=database_url)
     (tmp_path / "loans.csv").write_bytes(as_csv(list(loan_book.loans(500))))
-    assert "Version 1 is still champion" in run(*TRAIN, database_url=database_url).stdout
+    assert "Version 1 is still champion" in run(*quickly, database_url=database_url).stdout
     flags = [
         "--algorithm",
         "knn",
@@ -180,7 +180,8 @@ def test_bad_settings_are_named_without_their_values(run_process):
     message = run_process("migrate", admin_key="too-short", code=1).stderr
     assert ("LOANLEAF_ADMIN_KEY" in message, "too-short" in message) == (True, False)
     message = run_process("migrate", database_url="postgres://me:pa%25ss@/db?host=/nowhere", code=1).stderr
-    assert ("cannot be reached" in message, "pa%" in message) == (True, False)
+    assert ("Cannot use the Postgres database" in message, "/nowhere" in message) == (True, True)
+    assert "pa%" not in message
 
 
 def test_keys_are_made_listed_and_revoked(run):

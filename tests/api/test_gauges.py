@@ -11,7 +11,7 @@ from sqlalchemy import update
 from app.demo import loan_book
 from app.services.predictions import gauges, monitoring
 from app.store.tables import artifacts
-from tests.harness.server import wait_until
+from tests.harness.server import Process, wait_until
 
 RULES = Path(__file__).parents[2] / "deploy" / "alerts.yml"
 YEAR = datetime.now(UTC).year + 1
@@ -104,10 +104,10 @@ def test_a_model_that_cannot_be_monitored_is_named_and_stops_no_other(own):
     assert not gauges.is_due(own.store)
 
 
-@pytest.mark.real_server
-def test_a_real_worker_computes_them_unasked(api, model):
-    api.score_batch(model, weaker(1))
-    assert wait_until(lambda: gauge(api, "monitoring_predictions", model=model) == [300], 120)
+def test_a_real_worker_computes_them_unasked(own, tmp_path):
+    own.api.score_batch("risk", weaker(1))
+    with Process(tmp_path, own.database_url, "worker"):
+        assert wait_until(lambda: gauge(own.api, "monitoring_predictions", model="risk") == [300], 120)
 
 
 def test_the_shipped_rules_ring_for_a_real_scrape_and_not_for_a_shadow(own, tmp_path):
