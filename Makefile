@@ -19,7 +19,7 @@ lint: .venv/made-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-## The long fault and load tests: about half an hour.
+## The long fault and load tests: about 40 minutes.
 soak: .venv/made-test
 	$(BIN)/pytest -m soak -s $(ARGS)
 

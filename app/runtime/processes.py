@@ -9,6 +9,7 @@ import pickle
 import signal
 import socket
 import threading
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -70,6 +71,7 @@ class _ForkServer:
 
     def __init__(self, start: Callable[[socket.socket], int]) -> None:
         self.requests, theirs = socket.socketpair()
+        weakref.finalize(self, self.requests.close)
         with theirs:
             self._pid = start(theirs)
 

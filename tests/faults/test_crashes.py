@@ -174,6 +174,16 @@ def test_sigterm_finishes_the_requests_in_flight(web, large_file):
     assert web.process.wait(30) == 0
 
 
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
+def test_a_signal_to_the_whole_group_stops_the_server_cleanly(own, stop):
+    own.api.score(own.api.train_on_loans(100)["model"], EXAMPLE_APPLICANT)
+    children = own.descendants()
+    os.killpg(own.process.pid, stop)
+    assert own.process.wait(30) == 0
+    assert wait_until(lambda: all(map(is_gone, children)), 15)
+    assert ("Traceback" in own.output, '"level":"error"' in own.output) == (False, False)
+
+
 def test_no_child_outlives_its_parent(own, large_file):
     own.api.put("/v1/datasets/loans?wait=0", content=large_file)
     wait_until(lambda: own.logged("job_started"))
