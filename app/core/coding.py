@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
-from itertools import starmap
 from math import isfinite
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from app.core.banding import quantile_edges
 from app.core.learner import MANY_RARE, Sample
@@ -18,8 +17,6 @@ from app.errors import InvalidError
 BLANK, UNSEEN, RARE, FIRST_VALUE = range(4)
 # With at most this many categories or special codes, every code fits in a byte.
 MAX_OWN_CODES = 200
-# Among this few edges, comparisons find a band sooner than a call of `bisect_left` does.
-_MAX_EDGES_COMPARED = 15
 
 
 @dataclass(frozen=True)
@@ -85,35 +82,18 @@ class ValueMap(NamedTuple):
 
 
 def row_mapper(maps: Sequence[ValueMap]) -> Callable[[Row], list[int]]:
-    """The function that gives a row's result under each of the maps.
+    """The function that gives a row's result under each of the maps."""
+    plain: list[Any] = [tuple(each) for each in maps]  # which unpack faster than named ones
 
-    It is compiled, with one expression for each map, since a loop over them takes twice as long.
-    Its source holds only positions and generated names, never anything from a model or an applicant.
-    """
-    constants: dict[str, Any] = {"bisect_left": bisect_left}
+    def map_row(row: Any) -> list[int]:
+        return [
+            known[value]
+            if (value := row[position]) in known
+            else results[bisect_left(edges, value) if edges else 0]
+            for position, known, edges, results in plain
+        ]
 
-    def named(constant: object) -> str:
-        constants[name := f"constant_{len(constants)}"] = constant
-        return name
-
-    def by_band(edges: Sequence[float], results: Sequence[int]) -> str:
-        if not edges:
-            return named(results[0])
-        if len(edges) > _MAX_EDGES_COMPARED:
-            return f"{named(list(results))}[bisect_left({named(edges)}, value)]"
-        half = len(edges) // 2
-        lower, upper = by_band(edges[:half], results), by_band(edges[half + 1 :], results[half + 1 :])
-        return f"({upper} if value > {named(edges[half])} else {lower})"
-
-    def look_up(position: int, known: Mapping[Value, int], edges: Any, results: Sequence[int]) -> str:
-        if not edges:
-            return f"{named(known)}.get(row[{position:d}], {named(results[0])})"
-        is_known = "is None" if known.keys() == {None} else f"in {named(known)}"
-        otherwise = by_band(edges, results)
-        return f"{named(known)}[value] if (value := row[{position:d}]) {is_known} else {otherwise}"
-
-    source = f"lambda row: [{', '.join(starmap(look_up, maps))}]"
-    return cast(Callable[[Row], list[int]], eval(source, constants))
+    return map_row
 
 
 def row_coder(coders: Sequence[Coder]) -> Callable[[Row], list[int]]:

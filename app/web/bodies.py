@@ -36,8 +36,8 @@ def file_body(example: dict[str, Any]) -> dict[str, Any]:
     """For `openapi_extra`, with one record as the example."""
     table = f"{','.join(example)}\n{','.join(map(str, example.values()))}\n"
     description = (
-        "CSV, TSV, Excel, Parquet, a JSON array of flat objects or JSON Lines; packed or not. The kind is read "
-        "from the content, whatever the Content-Type. Choose `application/octet-stream` to pick a file."
+        "CSV, TSV, Excel, Parquet, a JSON array of flat objects or JSON Lines; packed or not. The kind is "
+        "read from the content, whatever the Content-Type. Choose `application/octet-stream` to pick a file."
     )
     content = {
         "text/csv": {"schema": {"type": "string"}, "example": table},

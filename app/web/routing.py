@@ -105,9 +105,6 @@ class RoleRouter(APIRouter):
             await refuse_options(request)
 
 
-router_for = RoleRouter
-
-
 def parse_query(model: type[M], query_string: bytes) -> M:
     """For the routes that skip FastAPI's own parsing."""
     sent = parse_qs(query_string.decode("latin-1"), keep_blank_values=True)

@@ -63,8 +63,10 @@ def _category_bander(feature: Feature) -> Callable[[Any], str]:
             return UNSEEN
 
     last = len(feature.counts) - 1
-    known = {category: BAND_NAMES[min(rank, last)] for rank, category in enumerate(feature.categories)}
-    return Bands({None: MISSING, **known}).__getitem__
+    known: dict[str | None, str] = {
+        category: BAND_NAMES[min(rank, last)] for rank, category in enumerate(feature.categories)
+    }
+    return Bands(known | {None: MISSING}).__getitem__
 
 
 def _number_bander(feature: Feature) -> Callable[[Any], str]:

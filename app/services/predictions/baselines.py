@@ -37,7 +37,7 @@ def load(database: Database, version: VersionRow) -> tuple[Baseline, bool]:
     held_out = profile.held_out or _from_report(database, version)
     applicants = logged or Population.in_training(profile)
     auc = validation.auc if validation else None
-    return Baseline(version.request["algorithm"], profile, applicants, held_out, auc), bool(logged)
+    return Baseline(version.training_request.algorithm, profile, applicants, held_out, auc), bool(logged)
 
 
 def source_log(database: Database, dataset: DatasetRow) -> int | None:

@@ -41,7 +41,7 @@ def _alone(version: VersionRow) -> VersionStanding:
         interval = Interval(max(value - reach, 0), min(value + reach, 1))
     return VersionStanding(
         version=version.number,
-        algorithm=version.request["algorithm"],
+        algorithm=version.training_request.algorithm,
         dataset=version.dataset,
         target=trained.target,
         bad_labels=trained.bad_labels,

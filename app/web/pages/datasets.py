@@ -21,10 +21,10 @@ from app.web.pages.addresses import DATASET, DATASETS
 from app.web.pages.forms import Form
 from app.web.pages.rendering import View, Viewing, redirect
 from app.web.routing import ModelName as DatasetName
-from app.web.routing import router_for
+from app.web.routing import RoleRouter
 from app.web.waiting import Wait, wait_for
 
-analyst = router_for("analyst", "Pages")
+analyst = RoleRouter("analyst", "Pages")
 ROUTERS = (analyst,)
 
 _ROWS_PER_PAGE, _FIRST_RECORDS = 50, 5

@@ -22,9 +22,9 @@ from app.web.pages import forms
 from app.web.pages.addresses import MODEL, PREFIX
 from app.web.pages.forms import Form, Posted
 from app.web.pages.rendering import View, Viewing, redirect, respond
-from app.web.routing import ModelName, router_for
+from app.web.routing import ModelName, RoleRouter
 
-scorer, underwriter = ROUTERS = router_for("scorer", "Pages"), router_for("underwriter", "Pages")
+scorer, underwriter = ROUTERS = RoleRouter("scorer", "Pages"), RoleRouter("underwriter", "Pages")
 
 _DECISION = f"{PREFIX}/predictions/{{prediction_id}}"
 _ROWS_PER_PAGE = 25

@@ -13,9 +13,9 @@ from app.web.context import Db
 from app.web.pages import forms
 from app.web.pages.addresses import MODEL, PREFIX
 from app.web.pages.rendering import Viewing, redirect
-from app.web.routing import ModelName, router_for
+from app.web.routing import ModelName, RoleRouter
 
-scorer, analyst = ROUTERS = router_for("scorer", "Pages"), router_for("analyst", "Pages")
+scorer, analyst = ROUTERS = RoleRouter("scorer", "Pages"), RoleRouter("analyst", "Pages")
 
 _ROWS_PER_PAGE = 50
 _MAX_CHANGES = 200

@@ -16,9 +16,9 @@ from app.web.context import Shared
 from app.web.pages import charts, forms
 from app.web.pages.addresses import MODEL
 from app.web.pages.rendering import View, Viewing, respond
-from app.web.routing import ModelName, router_for
+from app.web.routing import ModelName, RoleRouter
 
-analyst = router_for("analyst", "Pages")
+analyst = RoleRouter("analyst", "Pages")
 ROUTERS = (analyst,)
 
 

@@ -23,9 +23,9 @@ from app.web.pages import forms, policy_form
 from app.web.pages.addresses import MODEL
 from app.web.pages.forms import Form, Posted
 from app.web.pages.rendering import View, Viewing, redirect, respond
-from app.web.routing import ModelName, router_for
+from app.web.routing import ModelName, RoleRouter
 
-analyst, admin = ROUTERS = router_for("analyst", "Pages"), router_for("admin", "Pages")
+analyst, admin = ROUTERS = RoleRouter("analyst", "Pages"), RoleRouter("admin", "Pages")
 
 _POLICY = f"{MODEL}/policy"
 # Empty rows that are drawn to type in.

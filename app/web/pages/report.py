@@ -19,9 +19,9 @@ from app.web.pages import charts, tree_picture, tree_rules
 from app.web.pages.addresses import MODEL
 from app.web.pages.rendering import HEADERS, View, Viewing, render, respond
 from app.web.routers.versions import VERSION
-from app.web.routing import ModelName, Number, router_for
+from app.web.routing import ModelName, Number, RoleRouter
 
-analyst, api = router_for("analyst", "Pages"), router_for("analyst", "Models")
+analyst, api = RoleRouter("analyst", "Pages"), RoleRouter("analyst", "Models")
 ROUTERS = (analyst,)
 
 _REPORT = f"{MODEL}/versions/{{version}}"

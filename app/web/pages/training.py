@@ -20,9 +20,9 @@ from app.web.pages.addresses import DATASET
 from app.web.pages.forms import Form, Posted
 from app.web.pages.rendering import View, Viewing, redirect, respond
 from app.web.routing import ModelName as DatasetName
-from app.web.routing import router_for
+from app.web.routing import RoleRouter
 
-analyst = router_for("analyst", "Pages")
+analyst = RoleRouter("analyst", "Pages")
 ROUTERS = (analyst,)
 
 _ALGORITHM_CHOICES = [

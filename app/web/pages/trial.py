@@ -25,9 +25,9 @@ from app.web.pages import forms, typed_numbers
 from app.web.pages.addresses import MODEL
 from app.web.pages.forms import Form, Posted
 from app.web.pages.rendering import View, Viewing, redirect
-from app.web.routing import ModelName, router_for
+from app.web.routing import ModelName, RoleRouter
 
-scorer = router_for("scorer", "Pages")
+scorer = RoleRouter("scorer", "Pages")
 ROUTERS = (scorer,)
 
 # Keeps a feature called `token` apart from the form's own fields.

@@ -9,9 +9,9 @@ from app.schemas.common import Page
 from app.schemas.registry import AliasPatch, AliasRequest, AliasState, RollbackRequest
 from app.services.models import aliases
 from app.web.context import Db, Who
-from app.web.routing import ModelName, Paging, name_like, router_for
+from app.web.routing import ModelName, Paging, RoleRouter, name_like
 
-analyst, admin = router_for("analyst", "Aliases"), router_for("admin", "Aliases")
+analyst, admin = RoleRouter("analyst", "Aliases"), RoleRouter("admin", "Aliases")
 ROUTERS = (analyst, admin)
 
 AliasName = Annotated[str, name_like("champion")]

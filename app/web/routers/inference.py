@@ -22,11 +22,11 @@ from app.services.scoring.entrance import ScoringRequest
 from app.web import bodies
 from app.web.context import Context, Shared, Who
 from app.web.routers.scoring import idempotency_key
-from app.web.routing import ModelName, Number, json_body, refuse_options, router_for
+from app.web.routing import ModelName, Number, RoleRouter, json_body, refuse_options
 
 _ERROR = {"model": InferenceError, "description": "The protocol's own error format."}
 scorer, analyst = ROUTERS = tuple(
-    router_for(role, "Open Inference Protocol", {"4XX": _ERROR, 503: _ERROR})
+    RoleRouter(role, "Open Inference Protocol", {"4XX": _ERROR, 503: _ERROR})
     for role in ("scorer", "analyst")
 )
 

@@ -14,10 +14,10 @@ from app.services.predictions import counter_offers, outcomes, queries, replays,
 from app.web import bodies
 from app.web.context import Db, Shared, Who
 from app.web.problems import documented
-from app.web.routing import ModelName, id_like, refuse_options, router_for
+from app.web.routing import ModelName, RoleRouter, id_like, refuse_options
 
-scorer, analyst, admin = (router_for(role, "Log") for role in ("scorer", "analyst", "admin"))
-underwriter = router_for("underwriter", "Log")
+scorer, analyst, admin = (RoleRouter(role, "Log") for role in ("scorer", "analyst", "admin"))
+underwriter = RoleRouter("underwriter", "Log")
 ROUTERS = (scorer, underwriter, analyst, admin)
 
 _EXPORT_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}

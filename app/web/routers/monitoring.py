@@ -7,9 +7,9 @@ from fastapi import Depends, Query
 from app.schemas.monitoring import Backtest, BacktestRequest, Monitoring, MonitoringQuery
 from app.services.predictions import backtests, monitoring
 from app.web.context import Shared
-from app.web.routing import ModelName, refuse_options, router_for
+from app.web.routing import ModelName, RoleRouter, refuse_options
 
-analyst = router_for("analyst", "Monitoring")
+analyst = RoleRouter("analyst", "Monitoring")
 ROUTERS = (analyst,)
 
 

@@ -15,10 +15,10 @@ from app.web import telemetry
 from app.web.context import Db, Shared, Who
 from app.web.gauges import MonitoringGauges
 from app.web.problems import documented
-from app.web.routing import Number, Paging, router_for
+from app.web.routing import Number, Paging, RoleRouter
 
 anyone = APIRouter(tags=["Operations"])
-analyst, admin = router_for("analyst", "Operations"), router_for("admin", "Keys")
+analyst, admin = RoleRouter("analyst", "Operations"), RoleRouter("admin", "Keys")
 ROUTERS = (admin, anyone, analyst)
 
 

@@ -33,10 +33,10 @@ from app.services.scoring.input_schema import input_schema
 from app.web import bodies
 from app.web.context import Context, Shared, Who
 from app.web.problems import documented
-from app.web.routing import ModelName, json_body, parse_query, query_parameters, router_for
+from app.web.routing import ModelName, RoleRouter, json_body, parse_query, query_parameters
 
-direct = router_for("scorer", "Scoring")
-scorer = router_for("scorer", "Scoring")
+direct = RoleRouter("scorer", "Scoring")
+scorer = RoleRouter("scorer", "Scoring")
 ROUTERS = (direct, scorer)
 
 _SHARED_PARAMETERS = [

@@ -16,10 +16,10 @@ from app.services.erasure import erasing
 from app.services.models import inspection, registry, training
 from app.web.bodies import ReadyJson
 from app.web.context import Db, Shared, Who
-from app.web.routing import ModelName, Number, Paging, name_like, number_like, router_for
+from app.web.routing import ModelName, Number, Paging, RoleRouter, name_like, number_like
 from app.web.waiting import Wait, conclude, unfinished, wait_for
 
-analyst, admin = router_for("analyst", "Models"), router_for("admin", "Models")
+analyst, admin = RoleRouter("analyst", "Models"), RoleRouter("admin", "Models")
 ROUTERS = (analyst, admin)
 
 VERSION = "/v1/models/{name}/versions/{version}"
