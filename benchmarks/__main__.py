@@ -9,7 +9,16 @@ import platform
 import subprocess
 import sys
 
-PARTS = ("http_scoring", "policy_cost", "knn_search", "tree_fit", "file_to_model", "accuracy", "scale")
+PARTS = (
+    "http_scoring",
+    "policy_cost",
+    "knn_search",
+    "tree_fit",
+    "file_to_model",
+    "accuracy",
+    "alarms",
+    "scale",
+)
 
 
 def main() -> None:

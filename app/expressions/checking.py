@@ -7,7 +7,7 @@ from app.core.expressions import FieldType
 from app.core.expressions.functions import COMPARISONS
 from app.core.expressions.sql import written_size
 from app.core.expressions.tree import Node, ValueType
-from app.core.values import as_text, fold
+from app.core.values import as_text, name_key
 from app.core.values.dates import parse_date
 from app.expressions.syntax import Term
 from app.expressions.tokens import fault
@@ -34,7 +34,7 @@ class Checker:
         self._allow_unknown = allow_unknown
         self._types = dict(known)
         self._known = frozenset(known)
-        self._spellings = {fold(name): name for name in known}
+        self._spellings = {name_key(name): name for name in known}
         self._used: dict[str, None] = {}
         self._guessing = False
 
@@ -55,7 +55,7 @@ class Checker:
         return {name: self._types[name] for name in self._used}
 
     def _resolve(self, term: Term) -> str:
-        key = fold(term.value)
+        key = name_key(term.value)
         if not 0 < len(key) <= MAX_NAME_LENGTH:
             raise term.fault(f"must have 1 to {MAX_NAME_LENGTH} characters to be a name")
         if key not in self._spellings and not self._allow_unknown:

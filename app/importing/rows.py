@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from app.core.garbage_collection import garbage_collection_paused
-from app.core.values import ColumnFormat, fold
+from app.core.values import ColumnFormat, name_key
 from app.core.values.dates import from_1904
 from app.importing.blocks import JsonBlock, RecordBlock, TableBlock
 from app.importing.chunks import ColumnChunk, RawRecord, json_chunks, table_chunks
@@ -61,7 +61,7 @@ def read_rows(
         content, _ = unpacked(file, limits, cleanup)
         source = open_source(content, options, limits, known, notes, cleanup)
         # The columns that can be written in more than one way.
-        written = {fold(name): name for name, format in known.items() if format.type in CONVENTION}
+        written = {name_key(name): name for name, format in known.items() if format.type in CONVENTION}
         blocks: list[Spooled] = []
         names: Sequence[str] = ()
         rows, differs = 0, False
@@ -79,7 +79,7 @@ def read_rows(
             _refuse_nested_table(blocks[0]().records[0], known)
         clues = _clues((fetch() for fetch in blocks), written, known) if differs else {}
         formats = later_formats(known, clues, options, source.decimal)
-        percentages = {fold(name): name for name, format in known.items() if format.above_one}
+        percentages = {name_key(name): name for name, format in known.items() if format.above_one}
         if percentages and blocks and not isinstance(source, JsonSource):  # a JSON number is as it is meant
             for name, cells in _columns(blocks[0](), percentages):
                 refuse_fractions(name, cells, formats[name])
@@ -87,17 +87,17 @@ def read_rows(
 
 
 def _shift_dates(block: TableBlock, known: Mapping[str, ColumnFormat]) -> None:
-    dates = {fold(name) for name, format in known.items() if format.type == "date"}
+    dates = {name_key(name) for name, format in known.items() if format.type == "date"}
     for name, cells in block.columns.items():
-        if fold(name) in dates:
+        if name_key(name) in dates:
             block.columns[name] = list(map(from_1904, cells))
 
 
 def _refuse_nested_table(record: Mapping[str, object], known: Collection[str]) -> None:
     """Refuses a lone object that wraps the records, as pandas and many APIs write them."""
     nested = [name for name, value in record.items() if isinstance(value, list | dict)]
-    flat = {fold(name) for name in record.keys() - nested}
-    if nested and (flat.isdisjoint(map(fold, known)) if known else len(flat) < 2):
+    flat = {name_key(name) for name in record.keys() - nested}
+    if nested and (flat.isdisjoint(map(name_key, known)) if known else len(flat) < 2):
         raise nested_value("record 1", nested[0])
 
 
@@ -108,10 +108,10 @@ def _first_names(block: RecordBlock) -> Sequence[str]:
 def _columns(block: RecordBlock, written: Mapping[str, str]) -> Iterator[tuple[str, Sequence[Any]]]:
     # The first JSON record nearly always has every key, and gathering them from all records takes time.
     spellings = _first_names(block)
-    if not written.keys() <= set(map(fold, spellings)):
+    if not written.keys() <= set(map(name_key, spellings)):
         spellings = block.names()
     for spelling in spellings:
-        if name := written.get(fold(spelling)):
+        if name := written.get(name_key(spelling)):
             yield name, block.cells(spelling)
 
 

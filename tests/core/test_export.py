@@ -11,7 +11,7 @@ import pytest
 
 from app.core import id3, scorecard
 from app.core.decision.policy import PointsScale, Policy
-from app.core.export import EXPORTERS, Context
+from app.core.export import EXPORTERS, ExportContext
 from app.core.export.pmml import NUMBER, TEXT, Pmml
 from app.core.export.sql import quoted
 from app.core.export.xml import tag
@@ -27,7 +27,7 @@ from tests.core.tree_samples import NAMES, awkward, fit, read_sample, risk, samp
 from tests.data import public_file
 
 AUTO = {"min_leaf": 2, "max_leaves": 100, "shrinkage": 30, "guide_trees": 0}
-CREDIT = Context(NAMES)
+CREDIT = ExportContext(NAMES)
 AWKWARD_TEXT = ['R&D "west" <2y\\', "it's", "=1+1", "Évry", "a  b", "'); --", "36", "x\ny", "100%", ":name"]
 
 # In a process of its own, so that Java ends with it.
@@ -115,7 +115,7 @@ def check(engine):
 
     def same(model, rows, names=NAMES, sent=None, derived=None):
         ours = [share for row in rows for share in model.estimate(row).probabilities[names == NAMES :]]
-        answers = engine(model, Context(names, derived or {}), *(sent or as_table(model, rows)))
+        answers = engine(model, ExportContext(names, derived or {}), *(sent or as_table(model, rows)))
         tolerance = 1e-8 if isinstance(model, Scorecard) else 1e-12
         assert [float(share) for answer in answers for share in answer] == pytest.approx(ours, abs=tolerance)
 
@@ -208,7 +208,7 @@ class TestScorecard:
             (fit(sample, "auto", scorecard), strangers(sample)),
             (flag_card(2, 300), extremes),
         ]:
-            answers = engine(model, Context(NAMES, scale=scale, output="score"), *as_table(model, rows))
+            answers = engine(model, ExportContext(NAMES, scale=scale, output="score"), *as_table(model, rows))
             scores = [Policy(0, 1, points=scale).score(risk(model, *row)) for row in rows]
             assert [answer[0] for answer in answers] == scores
 
@@ -217,9 +217,9 @@ class TestScorecard:
 
     def test_sql_holds_more_features_than_sqlite_can_nest(self):
         model, row = flag_card(1200, 1), [0.0] * 610 + [1.0] * 590
-        assert select(export(model, "sql", Context(NAMES, output="score")), *as_table(model, [row])) == [
-            (520,)
-        ]
+        assert select(
+            export(model, "sql", ExportContext(NAMES, output="score")), *as_table(model, [row])
+        ) == [(520,)]
 
     def test_pmml_gives_the_same_reasons(self, pypmml):
         sample = awkward(3)

@@ -10,7 +10,7 @@ import pytest
 from arro3.core import Array, DataType, Table
 from arro3.io import write_parquet
 
-from app.core.values import BadValueError, cell_reader, fold
+from app.core.values import BadValueError, cell_reader, name_key
 from app.errors import InvalidError
 from app.importing import BrokenRow, Limits, ReadOptions, read_dataset, read_rows
 
@@ -61,9 +61,9 @@ def read_batch(content, known, limits=None, **options):
 def _typed(record, formats):
     if isinstance(record, BrokenRow):
         return "broken"
-    cells = {fold(name): cell for name, cell in record.items()}
+    cells = {name_key(name): cell for name, cell in record.items()}
     try:
-        return tuple(cell_reader(format)(cells[fold(name)]) for name, format in formats.items())
+        return tuple(cell_reader(format)(cells[name_key(name)]) for name, format in formats.items())
     except KeyError:
         return "absent"
     except BadValueError:

@@ -12,7 +12,7 @@ import orjson
 import pytest
 from arro3.core import DataType
 
-from app.core.values import fold
+from app.core.values import name_key
 from app.errors import LoanleafError
 from tests.importing.reading import FILES, parquet, read, read_batch, workbook, zipped
 
@@ -122,7 +122,7 @@ def saved(rows, chance):
 
 def comparable(rows):
     return [
-        [cell if cell is None or type(cell) in (int, float) else fold(str(cell)) for cell in row]
+        [cell if cell is None or type(cell) in (int, float) else name_key(str(cell)) for cell in row]
         for row in rows
     ]
 

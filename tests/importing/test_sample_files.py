@@ -1,6 +1,6 @@
 import pytest
 
-from app.core.values import fold
+from app.core.values import name_key
 from tests.data import TEXTBOOK, public_file
 from tests.importing.reading import FILES, read, read_batch, refusal
 
@@ -14,7 +14,7 @@ SAME_TABLE = ["clean.csv", "european.csv", "report.csv", "unicode_text.txt", "wo
 
 
 def with_folded_status(rows):
-    return [(*row[:-1], fold(row[-1])) for row in rows]
+    return [(*row[:-1], name_key(row[-1])) for row in rows]
 
 
 @pytest.mark.parametrize("name", SAME_TABLE)

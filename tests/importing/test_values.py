@@ -5,7 +5,7 @@ import orjson
 import pytest
 from pydantic import TypeAdapter
 
-from app.core.values import BadValueError, ColumnFormat, as_text, category_key, cell_reader, fold
+from app.core.values import BadValueError, ColumnFormat, as_text, category_key, cell_reader, name_key
 
 PLAIN = ColumnFormat("number")
 EUROPEAN = ColumnFormat("number", decimal=",")
@@ -29,7 +29,7 @@ def test_codes_that_differ_in_zeros_stay_apart():
 
 
 def test_names_ignore_case_and_stray_spaces():
-    assert fold("\ufeff Annual\xa0 INCOME ") == "annual income"
+    assert name_key("\ufeff Annual\xa0 INCOME ") == "annual income"
 
 
 def test_a_scalar_has_one_spelling_and_an_id_keeps_every_digit():

@@ -21,6 +21,7 @@ SETTINGS = [
     {"algorithm": "knn"},
     {"algorithm": "knn", "preset": "textbook"},
     {"algorithm": "forest", "params": {"trees": 5}},
+    {"algorithm": "scorecard", "derived": {"share": "amount / income"}},
 ]
 
 
@@ -45,6 +46,17 @@ def fill(api):
     for number in range(2, len(SETTINGS) + 1):
         api.score_batch("credit", rows, version=number)
     api.score_batch("credit", as_csv(rows).replace(b",", b";").replace(b".", b","))
+    policy = {
+        "rules": [{"when": "share > 0.3", "then": "refer", "code": "R2", "text": "A large loan."}],
+        "grades": [{"grade": "A", "below": 0.1, "terms": {"rate": 6.9}}, {"grade": "B", "below": 1}],
+        "adjustable": ["amount"],
+    }
+    api.promote("credit", len(SETTINGS), "broker", policy=policy, note="For brokers.")
+    api.promote("credit", 3, "challenger", shadow=True)
+    api.score_batch("credit", rows[:5], alias="challenger")
+    answers = api.score_batch("credit", rows[5:], {"Idempotency-Key": "brokers"}, alias="broker")
+    review = {"decision": "decline", "note": "A synthetic review.", "reasons": ["Income is unverified."]}
+    api.ok("POST", f"/v1/predictions/{answers[0]['id']}/reviews", json=review)
     api.report_outcomes("credit", {row["loan_id"]: row["status"] for row in rows})
     api.ok("DELETE", f"/v1/models/credit/applications/{rows[1]['loan_id']}")
     for name, settings in (

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from app.core.decision.policy import Decision, Grade, Policy, ReasonWording, Rule
+from app.core.decision.policy import Decision, Grade, Policy, PolicyRule, ReasonWording
 from app.core.decision.wording import default_wording
 from app.core.expressions import evaluator
 from app.core.impacts import MAX_REASONS
@@ -119,7 +119,7 @@ class Decider:
                 warnings = [*warnings, self._not_judged(rule, row)]
         return fired, strictest, warnings
 
-    def _not_judged(self, rule: Rule, row: Row) -> InputWarning:
+    def _not_judged(self, rule: PolicyRule, row: Row) -> InputWarning:
         blank = next((name for name in rule.when.fields if row[self._positions[name]] is None), None)
         cause = "this is blank" if blank else "its condition has no value, as after a division by zero"
         detail = f"Rule {rule.code} cannot be judged: {cause}."

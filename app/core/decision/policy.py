@@ -60,7 +60,7 @@ Terms = dict[str, str | bool | int | float | None]
 
 
 @dataclass(frozen=True)
-class Rule:
+class PolicyRule:
     """A condition that declines or refers an applicant, whatever the score."""
 
     when: Expression
@@ -87,7 +87,7 @@ class Policy:
     refer_if_missing: tuple[str, ...] = ()
     points: PointsScale = PointsScale()
     reasons: Mapping[str, ReasonWording] = field(default_factory=dict)
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[PolicyRule, ...] = ()
     # The fields that a caller must send for the rules to be judged.
     fields: Mapping[str, FieldType] = field(default_factory=dict)
     # Safest first.

@@ -13,7 +13,7 @@ Output = Literal["probability", "score"]
 
 
 @dataclass(frozen=True)
-class Context:
+class ExportContext:
     classes: Sequence[str]
     derived: Mapping[str, Expression] = field(default_factory=dict)
     # For a scorecard: the scale of its points, and which of its two results the SQL gives.

@@ -1,6 +1,6 @@
 """A scorecard as a SQL sum of CASE expressions, and as a PMML Scorecard."""
 
-from app.core.export.context import Context, Dialect, spellings
+from app.core.export.context import Dialect, ExportContext, spellings
 from app.core.export.pmml import NUMBER, TEXT, Pmml
 from app.core.export.pmml_expressions import apply
 from app.core.export.sql import Sql
@@ -15,7 +15,7 @@ from app.core.scorecard.points_table import rescaled, rescaled_base, score_limit
 TERMS_PER_BRACKET = 100
 
 
-def to_sql(model: Scorecard, context: Context) -> str:
+def to_sql(model: Scorecard, context: ExportContext) -> str:
     """One expression: the probability of bad, or the score."""
     scale, dialect = context.scale, Sql(*_signature(model), context.derived)
     terms = [str(rescaled_base(model.base_points, scale))]
@@ -38,7 +38,7 @@ def to_sql(model: Scorecard, context: Context) -> str:
     return f"CASE\n{dialect.table_check()}  ELSE {result}\nEND\n"
 
 
-def to_pmml(model: Scorecard, context: Context) -> str:
+def to_pmml(model: Scorecard, context: ExportContext) -> str:
     """Gives the sum of the `points`, the `score`, `probability_bad`, and the features that lost the most."""
     scale, dialect = context.scale, Pmml(*_signature(model), context.derived)
     characteristics = []
@@ -69,7 +69,7 @@ def to_pmml(model: Scorecard, context: Context) -> str:
     )
 
 
-def _outputs(context: Context, dialect: Pmml) -> list[str]:
+def _outputs(context: ExportContext, dialect: Pmml) -> list[str]:
     scale, name = context.scale, dialect.unused("points")
     points, (low, high) = tag("FieldRef", field=name), score_limits(scale)
     odds_of_good = apply("exp", apply("/", apply("-", points, scale.offset), scale.factor))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from app.core.export.context import Context, Dialect, spellings
+from app.core.export.context import Dialect, ExportContext, spellings
 from app.core.export.pmml import NUMBER, Pmml
 from app.core.export.sql import Sql, quoted
 from app.core.export.xml import opening, tag
@@ -11,7 +11,7 @@ from app.core.id3.tree import STOP, Split, Tree
 from app.core.learner import BAD
 
 
-def to_sql(model: DecisionTree, context: Context) -> str:
+def to_sql(model: DecisionTree, context: ExportContext) -> str:
     """The probability of bad; for a plain classifier, a select list with a column for each class."""
     dialect = Sql(model.signature.features, model.signature.numeric, context.derived)
     *clauses, (_, last) = _clauses(model.tree, dialect)
@@ -26,7 +26,7 @@ def to_sql(model: DecisionTree, context: Context) -> str:
     return ",\n".join(f"{case(label)} AS {quoted(name)}" for label, name in enumerate(context.classes)) + "\n"
 
 
-def to_pmml(model: DecisionTree, context: Context) -> str:
+def to_pmml(model: DecisionTree, context: ExportContext) -> str:
     """Gives `probability(<class>)` for each class, and `probability_bad` for a credit model."""
     dialect = Pmml(model.signature.features, model.signature.numeric, context.derived)
     labels = [(f"probability({name})", name) for name in context.classes]

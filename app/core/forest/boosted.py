@@ -8,7 +8,7 @@ from typing import Any, Self
 from app.core.coding import ValueMap
 from app.core.decision.policy import PointsScale
 from app.core.explanation import Explanation
-from app.core.forest.reasons import Baseline, Reasons, measure_baseline
+from app.core.forest.reasons import ApprovedReference, Reasons, measure_baseline
 from app.core.forest.summing import Summer, probabilities_at
 from app.core.id3.tree import Tree, with_placeholders
 from app.core.learner import BAD, DEFAULT_SCALE, Estimate, Params
@@ -26,7 +26,7 @@ class BoostedForest:
     shares: Sequence[float] = ()
     # The cells of categories that are safer than average.
     safe_cells: Sequence[int] = ()
-    baseline: Baseline | None = None
+    baseline: ApprovedReference | None = None
 
     def __post_init__(self) -> None:
         self.summer = Summer(self.base, self.effects, self.trees)
@@ -92,5 +92,5 @@ class BoostedForest:
         for tree, steps in zip(trees, data["steps"], strict=True):
             for node, step in zip(tree.nodes, steps, strict=True):
                 node.step = step
-        baseline = data["baseline"] and Baseline(**data["baseline"])
+        baseline = data["baseline"] and ApprovedReference(**data["baseline"])
         return cls(data["params"], data["base"], effects, trees, data["shares"], data["safe_cells"], baseline)

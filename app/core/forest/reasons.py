@@ -23,14 +23,14 @@ MAX_TRIED = 6
 _Change = tuple[int, int, tuple[int]]
 
 
-class Baseline(NamedTuple):
+class ApprovedReference(NamedTuple):
     # By cell: the summed log-odds of some approved applicants, if each of them had it.
     risks: Sequence[int]
     # By place: the cell of median risk among the approved.
     typical: Sequence[int]
 
 
-def measure_baseline(summer: Summer, approved: Iterable[Row]) -> Baseline:
+def measure_baseline(summer: Summer, approved: Iterable[Row]) -> ApprovedReference:
     applicants = list(map(summer.cells, islice(approved, APPLICANTS_COUNTED)))
     risks = [0] * len(summer.effects)
     for cells in applicants[:APPLICANTS_MEASURED] or [[cells[0] for cells in summer.ordinary]]:
@@ -41,11 +41,11 @@ def measure_baseline(summer: Summer, approved: Iterable[Row]) -> Baseline:
         typical.append(
             held[len(held) // 2][1] if held else min(summer.ordinary[place], key=risks.__getitem__)
         )
-    return Baseline(risks, typical)
+    return ApprovedReference(risks, typical)
 
 
 class Reasons:
-    def __init__(self, summer: Summer, baseline: Baseline, safe_cells: Collection[int]) -> None:
+    def __init__(self, summer: Summer, baseline: ApprovedReference, safe_cells: Collection[int]) -> None:
         risks = baseline.risks
         safest = [min(cells, key=risks.__getitem__) for cells in summer.ordinary]
 

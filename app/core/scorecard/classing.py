@@ -21,7 +21,7 @@ MERGE_BELOW = 0.0003
 MIN_TURN_SHARE = 0.02
 
 
-class Group(NamedTuple):
+class PooledBand(NamedTuple):
     """Fine codes that share a band."""
 
     codes: list[int]
@@ -67,7 +67,7 @@ def roundest(low: float, high: float) -> float:
     return low
 
 
-def merge_alike(groups: Sequence[Group], max_bands: int, records: int) -> list[Group]:
+def merge_alike(groups: Sequence[PooledBand], max_bands: int, records: int) -> list[PooledBand]:
     """Ward's method on neighbours in the list. An average lies between its parts, so a direction is kept."""
     merged = list(groups)
     while len(merged) > 1:
@@ -81,7 +81,7 @@ def merge_alike(groups: Sequence[Group], max_bands: int, records: int) -> list[G
     return merged
 
 
-def _small_turn(groups: Sequence[Group], enough: float) -> int | None:
+def _small_turn(groups: Sequence[PooledBand], enough: float) -> int | None:
     """Where the smallest band beside a peak or a trough meets it, if that band has too few records."""
     beside = [
         (groups[side].records, min(at, side))
@@ -92,12 +92,12 @@ def _small_turn(groups: Sequence[Group], enough: float) -> int | None:
     return min(beside)[1] if beside and min(beside)[0] < enough else None
 
 
-def _cost(first: Group, second: Group) -> float:
+def _cost(first: PooledBand, second: PooledBand) -> float:
     both = first.records + second.records
     return first.records * second.records / max(both, 1) * (first.effect - second.effect) ** 2
 
 
-def _joined(first: Group, second: Group) -> Group:
+def _joined(first: PooledBand, second: PooledBand) -> PooledBand:
     both = first.records + second.records
     effect = first.effect + (second.effect - first.effect) * second.records / max(both, 1)
-    return Group(first.codes + second.codes, both, effect)
+    return PooledBand(first.codes + second.codes, both, effect)

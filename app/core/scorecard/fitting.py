@@ -8,7 +8,7 @@ from app.core.coding import BLANK, FIRST_VALUE, RARE, Coder
 from app.core.learner import BAD, DEFAULT_SCALE, RARE_BELOW, Params, Preset, Progress, Sample
 from app.core.risk_score import CodedFeature, fit_score
 from app.core.scorecard.bands import Band, Characteristic
-from app.core.scorecard.classing import Group, fine_coder, merge_alike
+from app.core.scorecard.classing import PooledBand, fine_coder, merge_alike
 from app.core.scorecard.model import Scorecard
 from app.core.scorecard.params import DEFAULT_MAX_BANDS, check_params
 from app.errors import InvalidError
@@ -44,10 +44,10 @@ def _bands(
     coder: Coder, feature: CodedFeature, effects: Sequence[float], bad: RecordSet, max_bands: int
 ) -> list[Band]:
     members = by_code(feature.codes, feature.size)
-    fine = [Group([code], members[code].bit_count(), effect) for code, effect in enumerate(effects)]
+    fine = [PooledBand([code], members[code].bit_count(), effect) for code, effect in enumerate(effects)]
     merged = partial(merge_alike, max_bands=max_bands, records=len(feature.codes))
 
-    def band(group: Group) -> Callable[..., Band]:
+    def band(group: PooledBand) -> Callable[..., Band]:
         bads = sum((members[code] & bad).bit_count() for code in group.codes)
         points = round(-DEFAULT_SCALE.factor * group.effect)
         return partial(Band, points=points, good=group.records - bads, bad=bads)

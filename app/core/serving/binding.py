@@ -12,7 +12,7 @@ from app.core.serving.checking import InputWarning, feature_reader, field_reader
 from app.core.serving.inputs import InputField
 from app.core.serving.model import Profile
 from app.core.table import Row, Value
-from app.core.values import BadValueError, ColumnFormat, fold
+from app.core.values import BadValueError, ColumnFormat, name_key
 
 # Bounds the size of an answer, and the search for near misses.
 _MAX_NAMED = 20
@@ -51,7 +51,7 @@ class Binder:
         self.formats = {field.name: (formats or {}).get(field.name, field.format) for field in fields}
         self.readers = [field_reader(field, self.formats[field.name]) for field in fields]
         self.layout = lru_cache(maxsize=32)(self._find_layout)
-        self._accepted = set(map(fold, [*profile.columns, *self.formats, *also_accepted]))
+        self._accepted = set(map(name_key, [*profile.columns, *self.formats, *also_accepted]))
 
         computed = {name: at for at, name in enumerate([*self.formats, *profile.derived])}
         features = {feature.name: feature for feature in profile.features}
@@ -104,7 +104,7 @@ class Binder:
     def _find_layout(self, sent_names: tuple[str, ...]) -> Layout:
         sent: dict[str, list[str]] = {}
         for name in sent_names:
-            sent.setdefault(fold(name), []).append(name)
+            sent.setdefault(name_key(name), []).append(name)
         strangers = (
             spellings[0][:_MAX_NAME_LENGTH] for key, spellings in sent.items() if key not in self._accepted
         )
@@ -112,7 +112,7 @@ class Binder:
         names: list[str | None] = []
         faults: list[tuple[str, str]] = []
         for field in self.fields:
-            spellings = sent.get(fold(field.name), [])
+            spellings = sent.get(name_key(field.name), [])
             if len(spellings) == 1 or not (spellings or field.required):
                 names.append(spellings[0] if spellings else None)
             elif len(faults) < _MAX_NAMED:
@@ -124,7 +124,7 @@ class Binder:
 def _not_once(name: str, spellings: list[str], unknown: list[str]) -> str:
     if spellings:
         return f"`{name}` is given {len(spellings)} times, in different spellings. Send it once."
-    by_key = {fold(field): field for field in unknown}
-    if near := get_close_matches(fold(name), by_key, n=1):
+    by_key = {name_key(field): field for field in unknown}
+    if near := get_close_matches(name_key(name), by_key, n=1):
         return f"`{name}` is absent. Did you mean it by `{by_key[near[0]]}`?"
     return f"`{name}` is absent. Send null if it is not known."

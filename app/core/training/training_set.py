@@ -10,7 +10,7 @@ from app.core.table import Column, Value
 from app.core.training.columns.selection import Selection
 from app.core.training.outcomes import Outcomes
 from app.core.training.shuffling import by_customer, class_order, fingerprints, shuffled
-from app.core.values import fold
+from app.core.values import name_key
 
 
 @dataclass(frozen=True)
@@ -68,4 +68,4 @@ def arrange(
 
 
 def _by_name(column: Column) -> str:
-    return fold(column.name)
+    return name_key(column.name)

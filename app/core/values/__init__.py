@@ -3,7 +3,7 @@
 from app.core.values.cells import cell_reader
 from app.core.values.columns import ColumnValues, read_column
 from app.core.values.formats import BadValueError, ColumnFormat
-from app.core.values.text import as_text, category_key, fold, storable
+from app.core.values.text import as_text, category_key, name_key, storable
 
 __all__ = [
     "BadValueError",
@@ -12,7 +12,7 @@ __all__ = [
     "as_text",
     "category_key",
     "cell_reader",
-    "fold",
+    "name_key",
     "read_column",
     "storable",
 ]

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from typing import Any
 
 from app.core.values.formats import BadValueError
-from app.core.values.text import fold
+from app.core.values.text import name_key
 
 _MAX_LENGTH = 60
 _MONTH_NAMES = "january february march april may june july august september october november december"
@@ -40,7 +40,7 @@ _DAYS_TO_1904 = 1462
 
 def parse_date(text: str) -> dict[bool, str]:
     """The ISO date under each value of `day_first` that gives one; empty if the text is no date."""
-    text = fold(text)
+    text = name_key(text)
     if len(text) > _MAX_LENGTH:
         return {}
     if _SERIAL.fullmatch(text):

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from app.core.values.formats import BadValueError, ColumnFormat
-from app.core.values.text import fold
+from app.core.values.text import name_key
 from app.core.values.units import take_unit
 
 _MAX_LENGTH = 100
@@ -35,7 +35,7 @@ class WrittenNumber(NamedTuple):
 
 
 def parse_number(text: str) -> WrittenNumber | None:
-    text = fold(text).translate(_PLAIN_MARKS)
+    text = name_key(text).translate(_PLAIN_MARKS)
     if len(text) > _MAX_LENGTH:
         return None
     parts = _PARTS.fullmatch(text)

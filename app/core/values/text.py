@@ -17,7 +17,7 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
-def fold(text: str) -> str:
+def name_key(text: str) -> str:
     """The key under which names match, whatever their case, stray spaces and Unicode form."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
@@ -45,6 +45,6 @@ def as_text(cell: object) -> str:
 
 def category_key(cell: object) -> str:
     """The key under which categories are equal: 36, 36.0 and "36" are one, but 007 and 7 are two."""
-    key = fold(as_text(cell))
+    key = name_key(as_text(cell))
     whole = key.endswith("0") and _WHOLE_WITH_POINT.fullmatch(key)
     return whole[1] if whole else key

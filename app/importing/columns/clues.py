@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from app.core.values import fold
+from app.core.values import name_key
 from app.core.values.columns import shapes
 from app.core.values.dates import parse_date
 from app.core.values.formats import EXPORTED_MISSING, USUAL_MISSING
@@ -85,7 +85,7 @@ def _add_number(clues: FormatClues, number: WrittenNumber) -> None:
 
 def _add_others(clues: FormatClues, texts: Iterable[str]) -> None:
     for text in texts:
-        key = fold(text)
+        key = name_key(text)
         if key in EXPORTED_MISSING:
             clues.exported_missing.add(key)
         elif key and key not in USUAL_MISSING:

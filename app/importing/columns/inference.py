@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from app.core.table import ColumnType
-from app.core.values import category_key, fold
+from app.core.values import category_key, name_key
 from app.core.values.dates import parse_date
 from app.core.values.numbers import parse_number
 from app.importing.columns.clues import FormatClues
@@ -56,12 +56,12 @@ def infer_type(name: str, distinct: DistinctCells, notes: Notes) -> tuple[Column
                 f"{quoted(name)} holds {listed(sorted(clues.strays), 3)} among its {value_type}s, "
                 "so it is not read as such. If those stand for blanks, name each with missing.",
             )
-    return ("text" if _is_text(fold(name), distinct) else "category"), FormatClues()
+    return ("text" if _is_text(name_key(name), distinct) else "category"), FormatClues()
 
 
 def _are_dates_as_digits(name: str, distinct: DistinctCells) -> bool:
     """Such as 20240131, or a spreadsheet's 45322 in a column that is named as a date."""
-    pattern = _COMPACT_OR_SERIAL_DATE if _DATE_NAME.search(fold(name)) else _COMPACT_DATE
+    pattern = _COMPACT_OR_SERIAL_DATE if _DATE_NAME.search(name_key(name)) else _COMPACT_DATE
     keys = (
         category_key(cell) for cell in distinct.cells if kind_of(cell) not in ("missing", "blank", "date")
     )
@@ -79,7 +79,7 @@ def _holds_values(distinct: DistinctCells, strays: set[str]) -> bool:
     if not strays:
         return True
     values = len(distinct.counts) - len(strays)
-    if values <= _FEW_WITH_BANDS and all(_BAND.fullmatch(fold(stray)) for stray in strays):
+    if values <= _FEW_WITH_BANDS and all(_BAND.fullmatch(name_key(stray)) for stray in strays):
         return False
     if values > _FEW:
         stray_rows = sum(distinct.counts[stray] for stray in strays)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any
 
-from app.core.values import as_text, fold
+from app.core.values import as_text, name_key
 from app.errors import InvalidError
 from app.importing.blocks import RecordBlock
 from app.importing.options import Limits
@@ -40,7 +40,7 @@ class RawTable:
             self.lines.extend(block.lines)
             spellings: dict[str, list[str]] = {}
             for name in block.names():
-                spellings.setdefault(fold(name), []).append(name)
+                spellings.setdefault(name_key(name), []).append(name)
             limits.check_table(len(self.lines), len(self.columns.keys() | spellings.keys()))
             for key, names in spellings.items():
                 column = self.columns.setdefault(key, RawColumn(names[0].strip() or "unnamed"))

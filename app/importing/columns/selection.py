@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from difflib import get_close_matches
 
-from app.core.values import as_text, fold
+from app.core.values import as_text, name_key
 from app.errors import InvalidError
 from app.importing.columns.raw import RawColumn, RawTable
 from app.importing.notes import Notes, Skipped, listed, quoted
@@ -30,22 +30,22 @@ def kept_columns(
 
 
 def in_known_order(columns: dict[str, RawColumn], known: Collection[str]) -> dict[str, RawColumn]:
-    by_key = {fold(name): column for name, column in columns.items()}
-    known_keys = set(map(fold, known))
-    absent = [name for name in known if fold(name) not in by_key]
-    extra = [name for name in columns if fold(name) not in known_keys]
+    by_key = {name_key(name): column for name, column in columns.items()}
+    known_keys = set(map(name_key, known))
+    absent = [name for name in known if name_key(name) not in by_key]
+    extra = [name for name in columns if name_key(name) not in known_keys]
     if absent or extra:
         faults = [f"{verb} {listed(names)}" for verb, names in (("lacks", absent), ("adds", extra)) if names]
         raise InvalidError(
             "columns_differ", f"The file {' and '.join(faults)}. Give it the dataset's columns, in any order."
         )
-    return {name: by_key[fold(name)] for name in known}
+    return {name: by_key[name_key(name)] for name in known}
 
 
 def column_named(columns: Collection[str], name: str, option: str) -> str:
-    by_key = {fold(column): column for column in columns}
-    if fold(name) in by_key:
-        return by_key[fold(name)]
-    near = get_close_matches(fold(name), by_key, n=1)
+    by_key = {name_key(column): column for column in columns}
+    if name_key(name) in by_key:
+        return by_key[name_key(name)]
+    near = get_close_matches(name_key(name), by_key, n=1)
     hint = f"Did you mean {quoted(by_key[near[0]])}?" if near else f"The columns are {listed(columns)}."
     raise InvalidError("unknown_column", f"{option} names {quoted(name)}, which is no column. {hint}")

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from app.core.values import fold
+from app.core.values import name_key
 from app.core.values.numbers import parse_number
 from app.errors import InvalidError
 from app.importing.formats.line_reader import LineReader
@@ -58,8 +58,8 @@ def _refuse_unusual_delimiter(sample: list[str], expected: Collection[str]) -> N
     if len(sample) > 2 and any(all(mark in line for line in sample[-2:]) for mark in _DELIMITERS[:-1]):
         return
     has_commas = any("," in line for line in sample)
-    names = set(map(fold, expected))
-    if any(fold(line.replace('"', "")) in names for line in sample):
+    names = set(map(name_key, expected))
+    if any(name_key(line.replace('"', "")) in names for line in sample):
         return
     for mark, name in _UNUSUAL_DELIMITERS.items():
         counts = {len(list(filter(None, line.strip().split(mark)))) for line in sample}

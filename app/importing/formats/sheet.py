@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from app.core.values import fold
+from app.core.values import name_key
 from app.core.values.dates import parse_date
 from app.core.values.formats import EXPORTED_MISSING, USUAL_MISSING
 from app.core.values.numbers import parse_number
@@ -45,7 +45,7 @@ class Sheet:
 def kind_of(cell: object) -> Kind:
     if not isinstance(cell, str):
         return "word" if isinstance(cell, bool) else "number"
-    key = fold(cell)
+    key = name_key(cell)
     if not key:
         return "blank"
     if key in USUAL_MISSING or key in EXPORTED_MISSING:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import IO, Any
 
-from app.core.values import fold, storable
+from app.core.values import name_key, storable
 from app.errors import InvalidError
 from app.importing.formats.excel import MergedCell, Tab, open_xls, open_xlsx
 from app.importing.formats.sheet import Sheet, filled
@@ -40,12 +40,12 @@ def workbook_sheet(
 
 
 def _named_tab(tabs: Tabs, name: str) -> str:
-    by_key = {str(number): tab for number, tab in enumerate(tabs, 1)} | {fold(tab): tab for tab in tabs}
-    if fold(name) not in by_key:
+    by_key = {str(number): tab for number, tab in enumerate(tabs, 1)} | {name_key(tab): tab for tab in tabs}
+    if name_key(name) not in by_key:
         raise InvalidError(
             "bad_option", f"There is no sheet {quoted(name)}. Set sheet to one of {listed(tabs)}."
         )
-    return by_key[fold(name)]
+    return by_key[name_key(name)]
 
 
 def _only_table(tabs: Tabs, limits: Limits, notes: Notes) -> str:
@@ -109,7 +109,7 @@ def _unmerged(rows: Iterator[NumberedRow], merged: list[MergedCell], limits: Lim
             if column < len(row):
                 spanning[column] = last_row, row[column]
         own = filled(row) if spanning else []
-        if own and not _TOTAL.fullmatch(fold(str(row[own[0]]))):
+        if own and not _TOTAL.fullmatch(name_key(str(row[own[0]]))):
             spanning = {column: span for column, span in spanning.items() if span[0] >= number}
             row += [""] * (max(spanning, default=0) + 1 - len(row))
             limits.check_cells(cells := cells + len(row))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from app.core.values import fold
+from app.core.values import name_key
 from app.core.values.numbers import parse_number
 from app.importing.formats.sheet import cells_at, filled, kind_of
 
@@ -17,10 +17,10 @@ _UNIT = re.compile(r"[(\[].*[)\]]|in \S+|days|months|years|percent|[dmy]+[-/.][d
 
 def named_header(rows: CellRows, expected: Collection[str]) -> int | None:
     """The row with most of the expected names, if any has one."""
-    names = set(map(fold, expected))
+    names = set(map(name_key, expected))
     best, most = None, 0
     for index, row in enumerate(rows if names else ()):
-        found = len(names.intersection(map(fold, map(str, row))))
+        found = len(names.intersection(map(name_key, map(str, row))))
         if found > most:
             best, most = index, found
         if 2 * most > len(names):
@@ -75,7 +75,7 @@ def is_units(row: Sequence[Any], records: CellRows) -> bool:
 
 
 def _is_unit(cell: object) -> bool:
-    key = fold(str(cell))
+    key = name_key(str(cell))
     amount = parse_number(f"1 {key}")
     return kind_of(cell) == "word" and bool(_UNIT.fullmatch(key) or (amount and amount.unit))
 
@@ -100,7 +100,7 @@ def _displaces(row: Sequence[Any], above: Sequence[Any], below: CellRows) -> boo
 
 def _recurs(row: Sequence[Any], records: CellRows) -> bool:
     return any(
-        fold(str(row[position])) in map(fold, map(str, cells_at(records, position)))
+        name_key(str(row[position])) in map(name_key, map(str, cells_at(records, position)))
         for position in filled(row)
     )
 

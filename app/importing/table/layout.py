@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from app.core.values import as_text, fold
+from app.core.values import as_text, name_key
 from app.errors import InvalidError
 from app.importing.formats.sheet import Sheet, cells_at, filled, is_filled
 from app.importing.notes import Notes
@@ -162,7 +162,7 @@ def _names(header: list[Any]) -> tuple[list[str], set[str]]:
         if _NO_NAME.fullmatch(name):
             name = f"column {position}"
             unnamed.add(name)
-        if fold(name) in names:
-            raise twin_columns(names[fold(name)], name)
-        names[fold(name)] = name
+        if name_key(name) in names:
+            raise twin_columns(names[name_key(name)], name)
+        names[name_key(name)] = name
     return list(names.values()), unnamed

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
-from app.core.values import fold
+from app.core.values import name_key
 from app.core.values.numbers import parse_number
 from app.importing.formats.sheet import cells_at, filled, is_filled, kind_of
 from app.importing.table.gathering import Gathering
@@ -128,7 +128,7 @@ class NonRecordFinder:
         text = cell_keys[0]
         if self._width < 2 or len(cell_keys) > (2 if text.endswith(":") else 1) or text.isalnum():
             return False
-        usual = [fold(str(cell)) for cell in cells_at(self._records, filled(row)[0])]
+        usual = [name_key(str(cell)) for cell in cells_at(self._records, filled(row)[0])]
         if _NOTE.fullmatch(text):
             return not any(map(_NOTE.fullmatch, usual))
         most_spaces = max((cell.count(" ") for cell in usual), default=0)
@@ -166,11 +166,11 @@ class NonRecordFinder:
 
 
 def _filled_keys(row: Sequence[Any]) -> tuple[str, ...]:
-    return tuple(fold(str(cell)) for cell in row if is_filled(cell))
+    return tuple(name_key(str(cell)) for cell in row if is_filled(cell))
 
 
 def _is_figure(cell: object) -> bool:
-    return kind_of(cell) in ("number", "missing") or re.fullmatch(_COUNT, fold(str(cell))) is not None
+    return kind_of(cell) in ("number", "missing") or re.fullmatch(_COUNT, name_key(str(cell))) is not None
 
 
 def _label(row: Sequence[Any]) -> str:

@@ -11,7 +11,7 @@ from sqlalchemy.exc import IntegrityError
 
 from app.core.chunks import in_chunks
 from app.core.table import Row, Value
-from app.core.values import ColumnFormat, fold, read_column
+from app.core.values import ColumnFormat, name_key, read_column
 from app.errors import ConflictError, InvalidError
 from app.importing import FileWarning, count_columns
 from app.schemas.datasets import CollectRequest
@@ -71,7 +71,7 @@ def run_dataset_from_log(attempt: Attempt) -> None:
         version = registry.version_by_id(connection, job.version_id)
         base = catalogue.by_id(connection, version.dataset_id)
     formats = {column.name: column.format for column in base.columns}
-    id_column = base.id_column or next((name for name in formats if fold(name) == _ID_COLUMN), _ID_COLUMN)
+    id_column = base.id_column or next((name for name in formats if name_key(name) == _ID_COLUMN), _ID_COLUMN)
     formats[id_column] = ColumnFormat("text")
     addition = Addition.to_new_dataset(attempt, formats, id_column)
     id_index, size = list(formats).index(id_column), records.rows_per_transaction(len(formats))
@@ -117,7 +117,7 @@ def _logged_rows(
 ) -> Iterator[Row]:
     """A record for each application whose loan has ended."""
     final = final_keys(version)
-    target, dated = version.trained.target, fold(version.training_request.date_column or "")
+    target, dated = version.trained.target, name_key(version.training_request.date_column or "")
     latest = reading.latest_applications(database, ids.span(version.model_id), damaged=damaged)
     ended = (each for each in latest if each[0].application_id and each[1].key in final)
     for stored_formats, alike in groupby(ended, lambda each: each[0].block.formats):
@@ -125,8 +125,8 @@ def _logged_rows(
         caches: dict[str, dict[Any, Value]] = {name: {} for name in formats}
         for chunk in in_chunks(alike, _APPLICANTS_PER_READ):
             entries, outcomes = zip(*chunk, strict=True)
-            sent = _sent_columns(entries, set(map(fold, formats)))
-            sent[fold(target)] = [outcome.value for outcome in outcomes]
+            sent = _sent_columns(entries, set(map(name_key, formats)))
+            sent[name_key(target)] = [outcome.value for outcome in outcomes]
             if dated:
                 sent[dated] = [
                     ids.made_at(entry.id).date().isoformat() if cell is None else cell
@@ -136,7 +136,7 @@ def _logged_rows(
             columns: list[Sequence[Value]] = [
                 [entry.application_id for entry in entries]
                 if name == id_column
-                else read_column(sent[fold(name)], own_formats[name], caches[name]).values
+                else read_column(sent[name_key(name)], own_formats[name], caches[name]).values
                 for name in formats
             ]
             yield from zip(*columns, strict=True)
@@ -150,7 +150,7 @@ def _sent_columns(entries: Sequence[Entry], names: set[str]) -> dict[str, list[A
     columns: dict[str, list[Any]] = {name: [] for name in names}
     for fields, group in groupby(applicants, tuple):
         alike = list(group)
-        cells = dict(zip(map(fold, fields), zip(*map(dict.values, alike), strict=True), strict=True))
+        cells = dict(zip(map(name_key, fields), zip(*map(dict.values, alike), strict=True), strict=True))
         for name, column in columns.items():
             column += cells.get(name) or [None] * len(alike)
     return columns

@@ -25,7 +25,7 @@ from app.store.database import Database
 _CHECKING = 0.4
 
 
-class Started(NamedTuple):
+class StartedImport(NamedTuple):
     """The job that imports a file, and whether this request made it."""
 
     job_id: int
@@ -39,7 +39,7 @@ def digest_of(file: BinaryIO, options: FileOptions) -> str:
 
 def start_import(
     database: Database, name: str, file: BinaryIO, options: ImportOptions, caller: Caller
-) -> Started:
+) -> StartedImport:
     options.for_reader()
     digest = digest_of(file, options)
     catalogue.drop_failed_import(database, name)
@@ -51,7 +51,7 @@ def start_import(
     except IntegrityError:
         with database.read() as connection:
             return _same_again(catalogue.find(connection, name), digest)
-    return Started(job_id, is_new=True)
+    return StartedImport(job_id, is_new=True)
 
 
 def add_dataset(
@@ -98,14 +98,14 @@ def run_append(attempt: Attempt) -> None:
         _add_file(attempt, file, addition)
 
 
-def _same_again(dataset: catalogue.DatasetRow, digest: str) -> Started:
+def _same_again(dataset: catalogue.DatasetRow, digest: str) -> StartedImport:
     if dataset.digest != digest:
         raise ConflictError(
             "dataset_exists",
             f"`{dataset.name}` holds other content, or the same file read with other options. Use a new "
             f"name, or add records with POST /v1/datasets/{dataset.name}/records.",
         )
-    return Started(dataset.job_id, is_new=False)
+    return StartedImport(dataset.job_id, is_new=False)
 
 
 @contextmanager

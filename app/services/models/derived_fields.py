@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from app.core.expressions import Expression, ExpressionError, FieldType, are_flags
 from app.core.table import Column
-from app.core.values import fold, storable
+from app.core.values import name_key, storable
 from app.expressions import parse
 from app.schemas.common import invalid_fields, pointer
 
@@ -17,7 +17,7 @@ def parse_derived(texts: Mapping[str, str], columns: Iterable[Column], target: s
         try:
             _check_name(name, known)
             parsed[name] = expression = parse(text, known, want="value", allow_unknown=False)
-            if fold(target) in map(fold, expression.fields):
+            if name_key(target) in map(name_key, expression.fields):
                 raise ExpressionError("invalid_expression", "It reads the target, which no applicant has.")
         except ExpressionError as error:
             fault = (pointer("derived", name), f"The derived field {name!r} is wrong. {error.detail}")
@@ -38,7 +38,7 @@ def _derived_type(expression: Expression) -> FieldType:
 
 
 def _check_name(name: str, known: Iterable[str]) -> None:
-    if not fold(name) or name != storable(name).strip():
+    if not name_key(name) or name != storable(name).strip():
         raise ExpressionError("invalid_expression", "It needs a name, without spaces around it.")
-    if fold(name) in map(fold, known):
+    if name_key(name) in map(name_key, known):
         raise ExpressionError("invalid_expression", "Another field has that name. Choose a new one.")

@@ -6,7 +6,7 @@ from typing import cast
 import orjson
 
 from app.core.decision.policy import PointsScale
-from app.core.export import EXPORTERS, Context
+from app.core.export import EXPORTERS, ExportContext
 from app.core.id3 import DecisionTree, TreeNode
 from app.core.knn import Neighbours
 from app.core.learner import DEFAULT_SCALE
@@ -67,7 +67,7 @@ def export_model(database: Database, name: str, number: int, options: ExportOpti
     version = _trained_with(["scorecard"] if has_points else EXPORTERS, database, name, number)
     model = artifacts.load(database, version.id)
     scale = _scale(database, version, options.alias)
-    context = Context(model.profile.classes, model.profile.derived, scale, options.output)
+    context = ExportContext(model.profile.classes, model.profile.derived, scale, options.output)
     return EXPORTERS[model.algorithm][options.format](model.learner, context).encode()
 
 

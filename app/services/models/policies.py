@@ -6,11 +6,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from app import expressions
-from app.core.decision.policy import Policy, Rule
+from app.core.decision.policy import Policy, PolicyRule
 from app.core.expressions import ExpressionError, FieldType, are_flags
 from app.core.serving.inputs import raw_fields
 from app.core.serving.model import Profile
-from app.core.values import fold
+from app.core.values import name_key
 from app.errors import InvalidError
 from app.schemas.common import invalid_fields, invalid_request, pointer
 from app.schemas.policies import PolicyChoice, PolicyPatch, PolicyState, RuleChoice
@@ -37,13 +37,13 @@ class PolicyMaker:
         faults: list[tuple[str, str]] = []
 
         def speller(part: str, names: list[str], what: str) -> Callable[[str], str]:
-            known = {fold(name): name for name in (*(getattr(kept, part) if kept else ()), *names)}
+            known = {name_key(name): name for name in (*(getattr(kept, part) if kept else ()), *names)}
             faults.extend(
                 (pointer("policy", part), f"policy.{part} names `{name}`, which is {what}.")
                 for name in getattr(choice, part)
-                if fold(name) not in known
+                if name_key(name) not in known
             )
-            return lambda name: known.get(fold(name), name)
+            return lambda name: known.get(name_key(name), name)
 
         no_feature = "no feature of this version"
         required = speller("refer_if_missing", [*trained.features, *trained.input_fields], no_feature)
@@ -79,7 +79,7 @@ class PolicyMaker:
                 "invalid_policy", [("/policy", f"policy: {detail}.") for detail in details]
             ) from None
 
-    def _rules(self, choices: list[RuleChoice]) -> list[Rule]:
+    def _rules(self, choices: list[RuleChoice]) -> list[PolicyRule]:
         known, rules = dict(self._load()[1]), []
         for at, choice in enumerate(choices):
             try:
@@ -89,10 +89,10 @@ class PolicyMaker:
                 raise invalid_fields("invalid_policy", [fault]) from None
             # A field that training never saw has the spelling and type that its first use gives it.
             known |= {name: kind for name, kind in when.fields.items() if known.get(name, "any") == "any"}
-            rules.append(Rule(when, choice.then, choice.code, choice.text))
+            rules.append(PolicyRule(when, choice.then, choice.code, choice.text))
         return rules
 
-    def _sent_numbers(self, rules: list[Rule]) -> list[str]:
+    def _sent_numbers(self, rules: list[PolicyRule]) -> list[str]:
         ruled = raw_fields([rule.when for rule in rules], self._profile.derived)
         numbers = [feature.name for feature in self._profile.inputs if feature.is_number]
         return numbers + [name for name, kind in ruled.items() if kind == "number"]
@@ -136,8 +136,8 @@ def patched(choice: PolicyChoice | None, patch: PolicyPatch) -> PolicyChoice:
 
 
 def _merged(wordings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    changed = set(map(fold, changes))
-    kept = {name: wording for name, wording in wordings.items() if fold(name) not in changed}
+    changed = set(map(name_key, changes))
+    kept = {name: wording for name, wording in wordings.items() if name_key(name) not in changed}
     return kept | {name: wording for name, wording in changes.items() if wording is not None}
 
 

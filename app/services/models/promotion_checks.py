@@ -6,7 +6,7 @@ import orjson
 from sqlalchemy import Connection
 
 from app.core.decision.policy import Policy
-from app.core.values import fold
+from app.core.values import name_key
 from app.errors import ConflictError
 from app.services.audit_log import ids, reading
 from app.services.models import registry
@@ -44,8 +44,8 @@ def protect_callers(
         return
     own = reading.Wanted(ids.span(version.model_id), alias=alias)
     recent = islice(reading.matching(connection, own, newest_first=True, damaged=set()), _RECENT_REQUESTS)
-    sent = [set(map(fold, orjson.loads(entry.applicant))) for entry in recent if not entry.erased_at]
-    if lacking := sorted(name for name in added if any(fold(name) not in fields for fields in sent)):
+    sent = [set(map(name_key, orjson.loads(entry.applicant))) for entry in recent if not entry.erased_at]
+    if lacking := sorted(name for name in added if any(name_key(name) not in fields for fields in sent)):
         raise ConflictError(
             "features_not_sent",
             f"Recent requests to `{alias}` lack {', '.join(f'`{name}`' for name in lacking)}, which version "

@@ -29,7 +29,7 @@ _LOADING = 0.1
 _RECORDS_FOR_TYPES = 1000
 
 
-class Started(NamedTuple):
+class StartedTraining(NamedTuple):
     job_id: int
     version: int
 
@@ -46,7 +46,7 @@ def start_training(
     request: TrainingRequest,
     caller: Caller,
     idempotency_key: str | None = None,
-) -> Started:
+) -> StartedTraining:
     check_spec(request.spec())
     if request.derived:
         _spec(request, _load(database, _ready_dataset(database, request.dataset), _RECORDS_FOR_TYPES))
@@ -77,7 +77,7 @@ def start_training(
                 **caller.authorship(),
             )
         )
-    return Started(job_id, number)
+    return StartedTraining(job_id, number)
 
 
 def run_training(attempt: Attempt) -> None:
@@ -128,13 +128,13 @@ def _spec(request: TrainingRequest, table: Table) -> TrainingSpec:
 
 def _earlier_success(
     database: Database, connection: Connection, key: IdempotencyKey, model_id: int, number: int
-) -> Started | None:
+) -> StartedTraining | None:
     """If there is none, the key is reserved for the version with this number."""
     while not idempotency.reserve(database, connection, [(key, (model_id, number))])[0]:
         if first := idempotency.reserved_for(connection, key):
             same = registry.VERSIONS.where(versions.c.model_id == first[0], versions.c.number == first[1])
             if (version := connection.execute(same).first()) and version.status != "failed":
-                return Started(version.job_id, version.number)
+                return StartedTraining(version.job_id, version.number)
         idempotency.release(connection, key)
     return None
 

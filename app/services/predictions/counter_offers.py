@@ -11,7 +11,7 @@ import orjson
 from app.core.chunks import in_chunks
 from app.core.decision.offers import round_values
 from app.core.serving.inputs import InputField
-from app.core.values import fold
+from app.core.values import name_key
 from app.errors import ConflictError, GoneError, NotFoundError
 from app.schemas.answers import Prediction
 from app.schemas.reviews import CounterOffer, CounterOffers
@@ -51,8 +51,8 @@ def counter_offers(
 
 
 def _nearest(scorer: Scorer, entry: Entry, field: InputField, own: float) -> float | None:
-    read = {fold(each.name) for each in scorer.fields if each is not field}
-    others = {name: cell for name, cell in orjson.loads(entry.applicant).items() if fold(name) in read}
+    read = {name_key(each.name) for each in scorer.fields if each is not field}
+    others = {name: cell for name, cell in orjson.loads(entry.applicant).items() if name_key(name) in read}
     for values in in_chunks([own, *round_values(own, field.seen)], _VALUES_PER_TRY):
         trials = [replace(entry, applicant=orjson.dumps(others | {field.name: value})) for value in values]
         for value, result in zip(values, entrance.rescore(scorer, trials), strict=True):

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select, update
 
 from app import importing
 from app.core.serving.binding import ApplicantError
-from app.core.values import BadValueError, as_text, category_key, fold
+from app.core.values import BadValueError, as_text, category_key, name_key
 from app.errors import ConflictError, InvalidError
 from app.importing import BrokenRow
 from app.schemas.datasets import FileOptions
@@ -77,7 +77,7 @@ def _pairs(
             if isinstance(row, BrokenRow):
                 raise _bad_row(number, row.detail)
             if header != row.keys():
-                header, spelt = row.keys(), {fold(field): field for field in row}
+                header, spelt = row.keys(), {name_key(field): field for field in row}
                 fields = [_field(spelt, names, number) for names in (id_names, outcome_names)]
             try:
                 application_id, outcome = read_application_id(row[fields[0]]), as_text(row[fields[1]])
@@ -93,8 +93,8 @@ def _pairs(
 
 def _field(spelt: dict[str, str], names: Sequence[str], number: int) -> str:
     for name in names:
-        if fold(name) in spelt:
-            return spelt[fold(name)]
+        if name_key(name) in spelt:
+            return spelt[name_key(name)]
     raise _bad_row(number, f"It has no `{names[0]}`.")
 
 

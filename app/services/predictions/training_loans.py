@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from app.core.chunks import in_chunks
 from app.core.table import Value
-from app.core.values import BadValueError, as_text, category_key, cell_reader, fold
+from app.core.values import BadValueError, as_text, category_key, cell_reader, name_key
 from app.schemas.monitoring import Ending
 from app.services.audit_log import index, reading
 from app.services.datasets import catalogue, records
@@ -127,13 +127,13 @@ def _are_same_people(
 
 
 def _agrees(version: VersionRow, dataset: DatasetRow, record: list[Value], sent: dict[str, object]) -> bool:
-    sent = {fold(name): cell for name, cell in sent.items()}
+    sent = {name_key(name): cell for name, cell in sent.items()}
     compared = same = 0
     for column, stored in zip(dataset.columns, record, strict=True):
-        if column.name in version.trained.input_fields and fold(column.name) in sent:
+        if column.name in version.trained.input_fields and name_key(column.name) in sent:
             compared += 1
             with suppress(BadValueError):
-                value = cell_reader(column.format)(sent[fold(column.name)])
+                value = cell_reader(column.format)(sent[name_key(column.name)])
                 same += value == stored or (
                     None not in (value, stored) and category_key(value) == category_key(stored)
                 )

@@ -20,7 +20,7 @@ from app.core.serving.checking import InputWarning
 from app.core.serving.inputs import InputField
 from app.core.serving.model import Profile
 from app.core.table import Row
-from app.core.values import BadValueError, as_text, fold
+from app.core.values import BadValueError, as_text, name_key
 from app.schemas.common import MAX_ID_LENGTH
 from app.services.scoring.applicants import Applicant, Applicants, applicant_error, are_plain_ids, bind
 
@@ -52,7 +52,9 @@ class FastJsonReader:
         # Text that no list of categories vouches for is left to the binder's own readers.
         self._unread = [(at, binder.readers[at]) for at, each in enumerate(binder.fields) if _is_open(each)]
         self._needs_more = bool(self._unread) or binder.derives
-        own_id = next((name for name in profile.columns if fold(name) == "application_id"), "application_id")
+        own_id = next(
+            (name for name in profile.columns if name_key(name) == "application_id"), "application_id"
+        )
         self._id_names = [own_id, profile.id_column or own_id]
         others = dict.fromkeys(name for name in (*profile.columns, own_id) if name not in binder.formats)
         self._decoders = None

@@ -21,7 +21,7 @@ from app.core.memo import Memo
 from app.core.serving.checking import InputWarning
 from app.core.serving.inputs import InputField
 from app.core.table import Value
-from app.core.values import BadValueError, ColumnFormat, fold
+from app.core.values import BadValueError, ColumnFormat, name_key
 from app.errors import InvalidError, TooLargeError
 from app.importing import BrokenRow, ColumnChunk
 from app.services.audit_log import ids
@@ -105,8 +105,8 @@ class RowReader:
         return applicants
 
     def id_field(self, names: Sequence[str]) -> str | None:
-        spelt = {fold(name): name for name in names}
-        return next((spelt[fold(name)] for name in self._id_names if fold(name) in spelt), None)
+        spelt = {name_key(name): name for name in names}
+        return next((spelt[name_key(name)] for name in self._id_names if name_key(name) in spelt), None)
 
     def _add(
         self, applicants: Applicants, records: Sequence[dict[str, object] | BrokenRow], first_number: int

@@ -7,7 +7,7 @@ from itertools import chain
 
 import orjson
 
-from app.core.values import BadValueError, fold
+from app.core.values import BadValueError, name_key
 from app.core.values.numbers import parse_number
 from app.errors import InvalidError
 from app.schemas.policies import PointsChoice, PolicyChoice, ReasonChoice
@@ -85,8 +85,8 @@ def worded(form: Form) -> list[str]:
 
 def with_chosen(offered: Iterable[str], chosen: Iterable[str]) -> list[str]:
     """What was chosen for another version is still drawn, so that it is never dropped unseen."""
-    names = {fold(name): name for name in offered}
-    return [*names.values(), *(name for name in chosen if fold(name) not in names)]
+    names = {name_key(name): name for name in offered}
+    return [*names.values(), *(name for name in chosen if name_key(name) not in names)]
 
 
 def _cells(form: Form, kind: str) -> list[tuple[int, str]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from app.core.algorithms import ALGORITHMS
 from app.core.training import ColumnUse
-from app.core.values import category_key, fold
+from app.core.values import category_key, name_key
 from app.errors import InvalidError
 from app.schemas.training import TrainingRequest, Version
 from app.web.pages import forms, typed_numbers
@@ -68,11 +68,11 @@ def for_training(dataset: str, form: Form, earlier: Version | None) -> list[Trai
         algorithms = [name for name in ALGORITHMS if chosen["bad_labels"] or name != "scorecard"]
     asked, unused = (
         earlier.request if earlier else {},
-        {fold(name) for name in uses if uses[name] not in _IN_USE},
+        {name_key(name) for name in uses if uses[name] not in _IN_USE},
     )
     for setting in ("monotone", "special_codes"):
         chosen[setting] = {
-            name: each for name, each in asked.get(setting, {}).items() if fold(name) not in unused
+            name: each for name, each in asked.get(setting, {}).items() if name_key(name) not in unused
         }
     params = {asked.get("algorithm"): asked.get("params", {})}
     return [
@@ -122,15 +122,18 @@ def like(version: Version, columns: Collection[str], outcomes: Collection[str]) 
     for side, labels in (("bad", asked.bad_labels), ("good", asked.good_labels)):
         keys = set(map(category_key, labels))
         fields |= {outcome_field(value): side for value in outcomes if category_key(value) in keys}
-    spelt = {fold(name): name for name in (*columns, *asked.derived)}
-    ignored = [*asked.ignore, *(name for glob in asked.ignore for name in fnmatch.filter(spelt, fold(glob)))]
+    spelt = {name_key(name): name for name in (*columns, *asked.derived)}
+    ignored = [
+        *asked.ignore,
+        *(name for glob in asked.ignore for name in fnmatch.filter(spelt, name_key(glob))),
+    ]
     for use, names in (
         ("out", ignored if asked.features is None else spelt),
         ("protected", asked.protected),
         ("feature", asked.features or ()),
         ("allowed_leak", asked.allow_leaks),
     ):
-        fields |= {_USE + spelt[key]: use for key in map(fold, names) if key in spelt}
+        fields |= {_USE + spelt[key]: use for key in map(name_key, names) if key in spelt}
     return Form(fields)
 
 

@@ -21,7 +21,7 @@ _CLASS_COLOURS = ("#2563a8", "#a86a00", "#1b7a56", "#8a4fa3", "#b5382e", "#0f7f8
 _NEUTRAL = "#8896a3"
 
 
-class Figures(NamedTuple):
+class NodeFigures(NamedTuple):
     """What is drawn of a node beside its condition."""
 
     counts: dict[str, int]
@@ -47,7 +47,7 @@ class Row(NamedTuple):
     # It is for applicants who fit no branch, and so has its parent's figures.
     is_stop: bool
     # None for a row that stands for the branches left out.
-    figures: Figures | None
+    figures: NodeFigures | None
 
 
 class Picture(NamedTuple):
@@ -102,7 +102,7 @@ def _children(node: TreeNode, shown: set[int]) -> list[_Entry]:
     return children
 
 
-def _figures(node: TreeNode, root: TreeNode, policy: Policy | None, is_end: bool) -> Figures:
+def _figures(node: TreeNode, root: TreeNode, policy: Policy | None, is_end: bool) -> NodeFigures:
     classes, probabilities = list(node.probabilities), list(node.probabilities.values())
     probability = probabilities[BAD] if policy else max(probabilities)
     if not is_end:
@@ -116,7 +116,7 @@ def _figures(node: TreeNode, root: TreeNode, policy: Policy | None, is_end: bool
         word, colour = node.label, _CLASS_COLOURS[classes.index(node.label) % len(_CLASS_COLOURS)]
     radius = round(3 + 5 * sqrt(node.records / root.records), 1)
     label = classes[BAD] if policy else node.label
-    return Figures(node.counts, label, probability, _wrapped(word, _WORD_WIDTH), colour, radius)
+    return NodeFigures(node.counts, label, probability, _wrapped(word, _WORD_WIDTH), colour, radius)
 
 
 def _wrapped(text: str, width: float) -> list[str]:

@@ -8,7 +8,7 @@ from fastapi import Request, Response
 
 from app.core.serving.binding import ApplicantError
 from app.core.serving.inputs import InputField
-from app.core.values import BadValueError, fold
+from app.core.values import BadValueError, name_key
 from app.errors import InvalidError
 from app.schemas.answers import Prediction
 from app.schemas.common import pointer
@@ -93,7 +93,7 @@ async def run_trial(
 def _fields(served: Scorer, form: Form) -> list[Field]:
     described = input_schema(served)["properties"]
     # Folded, since a browser rewrites the line breaks in a name.
-    sent = {fold(name): text for name, text in form.group(_FEATURE).items()}
+    sent = {name_key(name): text for name, text in form.group(_FEATURE).items()}
     fields = []
     for each in served.fields_in_file_order:
         examples = ["true", "false"] if each.is_flag else described[each.name]["examples"]
@@ -104,7 +104,7 @@ def _fields(served: Scorer, form: Form) -> list[Field]:
                 pointer("applicant", each.name),
                 [typed_numbers.written(one) if type(one) is float else one or "" for one in examples],
                 each.is_flag or bool(each.seen and 0 < len(examples) == len(each.seen.categories)),
-                sent.get(fold(each.name)),
+                sent.get(name_key(each.name)),
             )
         )
     return fields

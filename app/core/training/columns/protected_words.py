@@ -8,7 +8,7 @@ Turkish, Indonesian, Chinese and Japanese, in that order. A word that two of the
 from typing import NamedTuple
 
 
-class Characteristic(NamedTuple):
+class ProtectedCharacteristic(NamedTuple):
     # A name with one of these in it is protected.
     names: str
     # These have other meanings too, so the rest of the name must be `FILLER`: `race`, but not `race_car`.
@@ -20,7 +20,7 @@ class Characteristic(NamedTuple):
 
 
 CHARACTERISTICS = {
-    "sex": Characteristic(
+    "sex": ProtectedCharacteristic(
         names="""
         sex, gender*, male, female, sexual, pregnan*, maternity, transgender, lgbt*, sexo, embaraz*, gravidez
         sexe, enceinte, geschlecht*, schwanger*, sesso, geslacht, płeć, cinsiyet*, kelamin, 性别, 性別
@@ -35,7 +35,7 @@ CHARACTERISTICS = {
         """,
         weak_values="dr, sr",
     ),
-    "marital status": Characteristic(
+    "marital status": ProtectedCharacteristic(
         names="""
         marital*, married, unmarried, divorced, widow*, marriage status, civil status, civil state
         family status, relationship status, est civ*, estado civil, estado conyugal, état civil, matrimonial*
@@ -54,7 +54,7 @@ CHARACTERISTICS = {
         """,
         weak_values="single, separat*, separad*, partner, cohabit*, solt, alleenstaand, getrennt, 单身",
     ),
-    "race": Characteristic(
+    "race": ProtectedCharacteristic(
         names="""
         racial, ethnic*, hispan*, latino, latinx, afam, african american, caucasian, non white, caste
         skin color, skin colour, raza, etnia, étnic*, raça, cor da pele, ethni*, hautfarbe, razza, etnisch*
@@ -69,7 +69,7 @@ CHARACTERISTICS = {
         """,
         weak_values="white, black, native, mixed, indigenous, blanc*, negr*, branc*, pret*, noir, 族",
     ),
-    "religion": Characteristic(
+    "religion": ProtectedCharacteristic(
         names="""
         religi*, konfession*, kirchensteuer*, godsdienst, wyznanie, религи*, вероисповедание, agama, 宗教
         信仰
@@ -82,7 +82,7 @@ CHARACTERISTICS = {
         buddha, 佛教, 基督, 伊斯兰, 仏教, キリスト, 神道
         """,
     ),
-    "national origin": Characteristic(
+    "national origin": ProtectedCharacteristic(
         names="""
         nationalit*, citizenship, foreigner, foreign worker, foreign national, foreign born, immigra*
         migrant, national origin, country of origin, native country, origin country, birth place, visa status
@@ -101,7 +101,7 @@ CHARACTERISTICS = {
         """,
         weak_values="foreign, nacional",
     ),
-    "age": Characteristic(
+    "age": ProtectedCharacteristic(
         names="""
         dob, yob, birth, birthday, birth date, birth year, date of birth, year of birth, born, nacimiento
         fecha nac, nascimento, data nasc, dt nasc, naissance, geburts*, lebensalter, kundenalter, nascita
@@ -110,7 +110,7 @@ CHARACTERISTICS = {
         bare_names="senior, senior citizen, elderly",
         values="",
     ),
-    "disability": Characteristic(
+    "disability": ProtectedCharacteristic(
         names="""
         disabilit*, handicap*, discapaci*, deficiência, behinder*, schwerbehinder*, disabile, invalidità
         niepełnospraw*, инвалид*, engelli*, disabilitas, 残疾, 障害者
