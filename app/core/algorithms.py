@@ -29,14 +29,12 @@ class AlgorithmInfo:
     package: LearnerPackage
     title: str
     description: str
-    # It gives one of a short list of estimates, so what follows from each is worth caching.
-    few_estimates: bool = False
     # It scores its own training records more surely than new applicants.
     remembers_records: bool = False
 
 
 ALGORITHMS: Mapping[str, AlgorithmInfo] = {
-    "id3": AlgorithmInfo(id3, "Decision tree", "One tree, which reads as rules.", few_estimates=True),
+    "id3": AlgorithmInfo(id3, "Decision tree", "One tree, which reads as rules."),
     "knn": AlgorithmInfo(
         knn, "Nearest neighbours", "A vote among the most similar past loans.", remembers_records=True
     ),

@@ -27,4 +27,4 @@ def test_a_number_is_traced_to_the_band_that_holds_it(seed):
     probes = [
         nextafter(each, way) for each in (*values, *codes, 0.0, 1e308, -1e308) for way in (-inf, each, inf)
     ]
-    assert [tracer.bands([each]) for each in (None, *probes)] == [MISSING, *map(band, probes)]
+    assert list(*tracer.bands([[each] for each in (None, *probes)])) == [MISSING, *map(band, probes)]

@@ -8,8 +8,8 @@ import struct
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import repeat, starmap
 from math import inf, nextafter
-from operator import call
 from typing import Any
 
 from app.core.decision.policy import Decision
@@ -44,13 +44,12 @@ class Tracer:
         self, month: str, results: Iterable[tuple[Decision | None, float]], rows: Sequence[Row]
     ) -> list[str]:
         """`results` has each row's decision, and its probability of bad or of the likeliest class."""
-        return [
-            month + self._result(*result) + self.bands(row) for result, row in zip(results, rows, strict=True)
-        ]
+        parts = zip(repeat(month), starmap(self._result, results), *self.bands(rows), strict=False)
+        return list(map("".join, parts))
 
-    def bands(self, row: Row) -> str:
-        """The features' part of a trace."""
-        return "".join(map(call, self._banders, row))
+    def bands(self, rows: Sequence[Row]) -> Iterable[Iterable[str]]:
+        """For each feature, the band of each row."""
+        return map(map, self._banders, zip(*rows, strict=True))
 
     def _work_out_result(self, decision: Decision | None, probability: float) -> str:
         initial = decision[0] if decision else _NO_DECISION

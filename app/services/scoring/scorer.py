@@ -7,7 +7,6 @@ import orjson
 from msgspec import Raw
 from msgspec.structs import replace
 
-from app.core.algorithms import ALGORITHMS
 from app.core.decision.decider import Decider
 from app.core.decision.policy import Policy
 from app.core.evaluation import most_probable
@@ -50,9 +49,8 @@ class Scorer:
         self._tracer = Tracer(self.profile)
         self._decider = Decider(model, policy, self.binder.positions) if policy else None
         self._cutoffs = CutoffsUsed(policy.approve_below, policy.decline_above) if policy else None
-        self._undecided = self._make_undecided
-        if ALGORITHMS[model.algorithm].few_estimates:
-            self._undecided = lru_cache(_MAX_CACHED_ESTIMATES)(self._make_undecided)
+        # A tree or a scorecard has few probabilities to give, and the others repeat theirs often enough.
+        self._undecided = lru_cache(_MAX_CACHED_ESTIMATES)(self._make_undecided)
 
     @cached_property
     def json_reader(self) -> FastJsonReader:
