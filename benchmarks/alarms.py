@@ -11,7 +11,7 @@ from pathlib import Path
 from app import expressions
 from app.core.algorithms import ALGORITHMS
 from app.core.decision.decider import Decider
-from app.core.decision.policy import Policy, Rule
+from app.core.decision.policy import Policy, PolicyRule
 from app.core.learner import BAD
 from app.core.monitoring import counting, periods
 from app.core.monitoring.alarms import Alarm
@@ -29,7 +29,7 @@ from benchmarks.accuracy import DATA_SETS, load
 
 MONTHS, PER_MONTH, TRAINING_LOANS, POOL = 6, 1500, 3000, 60_000
 SPEC = TrainingSpec(loan_book.TARGET, bad_labels=[loan_book.BAD_LABEL])
-RULE = Rule(
+RULE = PolicyRule(
     expressions.parse(
         "bureau_score < 680", {"bureau_score": "number"}, want="condition", allow_unknown=False
     ),
