@@ -31,6 +31,11 @@ class ReadyJson(Response):
 
     media_type = "application/json"
 
+    def __init__(self, content: bytes) -> None:
+        # Every score is sent through here, and Starlette's general way costs as much as walking the tree.
+        self.status_code, self.body, self.background = 200, content, None
+        self.raw_headers = [(b"content-length", b"%d" % len(content)), (b"content-type", b"application/json")]
+
 
 def file_body(example: dict[str, Any]) -> dict[str, Any]:
     """For `openapi_extra`, with one record as the example."""

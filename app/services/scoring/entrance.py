@@ -39,8 +39,8 @@ Results = Sequence[Prediction | FailedRow]
 # Told of the decisions that were logged, with their model and version.
 Count = Callable[[str, int, Iterable[Decision | None] | Mapping[Decision | None, int]], None]
 
-# Small enough that the first requests of a rush are being stored while the rest are scored.
-_MAX_SINGLES_TOGETHER = 16
+# More would share a commit no better, and would keep the first of a rush waiting for the last.
+_MAX_SINGLES_TOGETHER = 32
 # More batches at once would finish no sooner, and would hold more memory.
 _MAX_BATCHES_AT_ONCE = 4
 # While a batch is scored, other requests get a turn about this often.
