@@ -6,11 +6,10 @@ from functools import cache
 from pathlib import Path
 
 _ROOT = Path(__file__).resolve().parents[1]
-_BESIDE = _ROOT.parent / "shared" / "data"
 
 TEXTBOOK = _ROOT / "app" / "demo"
 # None if there is no public data. A folder that is named must be there.
-PUBLIC = os.environ.get("LOANLEAF_TEST_DATA") or (_BESIDE if _BESIDE.is_dir() else None)
+PUBLIC = os.environ.get("LOANLEAF_TEST_DATA") or None
 
 
 def public_file(name):

@@ -143,7 +143,7 @@ def train(file: BinaryIO, model: str, promote: bool, force: bool, as_json: bool,
     database = open_database()
     request.dataset = _import(database, file, flags)
     if not flags["dataset"]:
-        _link_editions(database, request.dataset, model)
+        _link_to_earlier_edits(database, request.dataset, model)
     job_id, number = training.start_training(database, model, request, COMMAND_LINE)
     with progress_bar("Training") as progress:
         runner.see_through(database, job_id, progress)
@@ -175,7 +175,7 @@ def _import(database: "Database", file: BinaryIO, flags: dict[str, Any]) -> str:
     return name
 
 
-def _link_editions(database: "Database", dataset: str, model: str) -> None:
+def _link_to_earlier_edits(database: "Database", dataset: str, model: str) -> None:
     from app.services.datasets import lineage
 
     if apart := lineage.link(database, dataset, model):
