@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, Connection, delete, func, insert, select, typ
 
 from app import logs
 from app.core.monitoring.periods import Latest
-from app.errors import UnavailableError
+from app.errors import NotFoundError, UnavailableError
 from app.schemas.monitoring import MonitoringQuery
 from app.services.audit_log import ids
 from app.services.audit_log.reading import Wanted
@@ -135,6 +135,8 @@ def _reading(database: Database, name: str, change: AliasChange, before: Reading
             reading.referrals_waiting = referrals.count_open(connection, own)
     except UnavailableError:
         raise
+    except NotFoundError:
+        pass  # deleted while it was being read, so the next round drops its gauges
     except Exception as error:
         # It is tried again at the next change, and the other aliases go on.
         logs.failure("monitoring_failed", error, model=name, alias=change.alias)
