@@ -13,6 +13,7 @@ from app.core.values import as_text
 from app.schemas.training import Version, VersionReport
 from app.services.datasets import catalogue
 from app.services.models import inspection, registry
+from app.services.models.alias_changes import CHAMPION
 from app.store.database import Database
 
 _MAX_TREE_LINES, _MAX_NAMES = 60, 12
@@ -163,7 +164,7 @@ def _outcome(node: TreeNode, version: Version) -> str:
 
 
 def _champion(database: Database, version: Version) -> str:
-    champion = registry.get_model(database, version.model).aliases.get(registry.CHAMPION)
+    champion = registry.get_model(database, version.model).aliases.get(CHAMPION)
     if champion == version.version:
         return f"Version {champion} is champion."
     state = f"Version {champion} is still champion" if champion else "No version is champion"

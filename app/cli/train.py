@@ -137,6 +137,7 @@ def train(file: BinaryIO, model: str, promote: bool, force: bool, as_json: bool,
     from app.services.jobs import runner
     from app.services.keys import COMMAND_LINE
     from app.services.models import aliases, registry, training
+    from app.services.models.alias_changes import CHAMPION
 
     request = build(TrainingRequest, {**flags, "dataset": flags["dataset"] or "unnamed"})
     check_spec(request.spec())  # so that a wrong setting stores no file
@@ -147,10 +148,8 @@ def train(file: BinaryIO, model: str, promote: bool, force: bool, as_json: bool,
     job_id, number = training.start_training(database, model, request, COMMAND_LINE)
     with progress_bar("Training") as progress:
         runner.see_through(database, job_id, progress)
-    if promote and registry.get_model(database, model).aliases.get(registry.CHAMPION) != number:
-        aliases.set_alias(
-            database, model, registry.CHAMPION, AliasRequest(version=number, force=force), COMMAND_LINE
-        )
+    if promote and registry.get_model(database, model).aliases.get(CHAMPION) != number:
+        aliases.set_alias(database, model, CHAMPION, AliasRequest(version=number, force=force), COMMAND_LINE)
     version = registry.get_version(database, model, number)
     click.echo(version.model_dump_json(indent=2) if as_json else summary(database, version))
 

@@ -17,6 +17,7 @@ from app.errors import ConflictError, InvalidError
 from app.schemas.inspection import ExportOptions
 from app.services.datasets import records
 from app.services.models import aliases, artifacts, registry
+from app.services.models.alias_changes import CHAMPION
 from app.store.database import Database
 
 _MAX_DISTANCE_RECORDS = 1000
@@ -74,9 +75,9 @@ def export_model(database: Database, name: str, number: int, options: ExportOpti
 def _scale(database: Database, version: registry.VersionRow, alias: str | None) -> PointsScale:
     """That of the alias. Without one, the champion's if this version is champion, and else the default."""
     if alias is None:
-        if registry.get_model(database, version.model).aliases.get(registry.CHAMPION) != version.number:
+        if registry.get_model(database, version.model).aliases.get(CHAMPION) != version.number:
             return DEFAULT_SCALE
-        alias = registry.CHAMPION
+        alias = CHAMPION
     policy = aliases.get_alias(database, version.model, alias).policy
     return PointsScale(**policy.points.model_dump()) if policy else DEFAULT_SCALE
 

@@ -16,7 +16,6 @@ from app.schemas.registry import ModelSummary
 from app.schemas.training import TrainingRequest, TrainingResult, Version, VersionReport
 from app.services.jobs.queue import STATE
 from app.services.models import alias_changes
-from app.services.models.alias_changes import CHAMPION as CHAMPION
 from app.services.paging import page_of
 from app.store import tables
 from app.store.database import Database

@@ -19,8 +19,7 @@ from app.services.keys import Caller
 from app.services.models import registry
 from app.services.paging import page_of
 from app.services.predictions import referrals, reviews
-from app.services.predictions.access import confined_to
-from app.services.predictions.access import find as find
+from app.services.predictions.access import confined_to, find
 from app.services.scoring.answer_csv import AnswerCsv
 from app.store import tables
 from app.store.database import Database

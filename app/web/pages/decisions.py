@@ -12,7 +12,7 @@ from app.schemas.registry import AliasState
 from app.schemas.reviews import CounterOffer, ReviewReason, ReviewRequest
 from app.services.keys import Caller
 from app.services.models import aliases
-from app.services.models.registry import CHAMPION
+from app.services.models.alias_changes import CHAMPION
 from app.services.predictions import access, queries, reviews
 from app.services.predictions.counter_offers import counter_offers
 from app.services.scoring.model_cache import ModelCache

@@ -7,7 +7,7 @@ from pydantic import ConfigDict
 
 from app.schemas.common import Input, Name, PageQuery
 from app.services.models import aliases, registry
-from app.services.models.registry import CHAMPION
+from app.services.models.alias_changes import CHAMPION
 from app.services.predictions.comparison import compare_versions
 from app.web.context import Db
 from app.web.pages import forms

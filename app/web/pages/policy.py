@@ -13,9 +13,10 @@ from app.schemas.scoring import VersionChoice
 from app.services import idempotency
 from app.services.keys import Caller
 from app.services.models import aliases, artifacts, registry
+from app.services.models.alias_changes import CHAMPION
 from app.services.models.aliases import Draft
 from app.services.models.preconditions import Precondition
-from app.services.models.registry import CHAMPION, VersionRow
+from app.services.models.registry import VersionRow
 from app.services.predictions import backtests
 from app.store.database import Database
 from app.web.context import Context, Shared, Who
